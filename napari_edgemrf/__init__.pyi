@@ -1,0 +1,33 @@
+from . import plots as plots
+from ._napari.launch import open_in_napari as open_in_napari
+from ._notebook.viewer import Viewer as Viewer
+from ._notebook.viewer import view as view
+from .cohort.compare import compare as compare
+from .cohort.run import segment_cohort as segment_cohort
+from .editor.controller import Editor as Editor
+from .edits import Drawing as Drawing
+from .edits import Edits as Edits
+from .edits import Pin as Pin
+from .edits import Point as Point
+from .errors import DifferentImagesError as DifferentImagesError
+from .errors import EdgeMRFError as EdgeMRFError
+from .errors import MovedImagesError as MovedImagesError
+from .errors import NoVentricleError as NoVentricleError
+from .errors import SeveralStacksError as SeveralStacksError
+from .exports import export as export
+from .fitting.evaluation import evaluate as evaluate
+from .indices import Indices as Indices
+from .model import WEIGHTS as WEIGHTS
+from .model import Model as Model
+from .model import load_model as load_model
+from .phantom import make_phantom as make_phantom
+from .readers import open_study as open_study
+from .result import Result as Result
+from .result import load as load
+from .samples import real_sample as real_sample
+from .samples import sample as sample
+from .segmentation import segment as segment
+from .study import Study as Study
+from .training.recipes import train as train
+
+__version__: str

@@ -1,0 +1,84 @@
+"""Plane geometry of closed contours: (..., point, 2) arrays of (row, col), NaN where absent."""
+
+import numpy as np
+
+from .arrays import Array
+
+
+def _cross(a: Array, b: Array) -> Array:
+    return np.asarray(a[..., 0] * b[..., 1] - a[..., 1] * b[..., 0])
+
+
+def _next(contours: Array) -> Array:
+    return np.roll(contours, -1, axis=-2)
+
+
+def exists(contours: Array) -> Array:
+    """Whether each contour is there."""
+    return np.asarray(np.isfinite(contours[..., 0, 0]))
+
+
+def area(contours: Array) -> Array:
+    """The enclosed area; 0 where there is no contour."""
+    return np.asarray(np.nan_to_num(np.abs(_cross(contours, _next(contours)).sum(-1)) / 2))
+
+
+def perimeter(contours: Array) -> Array:
+    """The length once around."""
+    return np.asarray(np.linalg.norm(_next(contours) - contours, axis=-1).sum(-1))
+
+
+def centroid(contours: Array) -> Array:
+    """The centre of the enclosed area."""
+    weights = _cross(contours, _next(contours))[..., None]
+    return np.asarray(((contours + _next(contours)) * weights).sum(-2) / (3 * weights.sum(-2)))
+
+
+def crossings(contour: Array, center: Array, directions: Array) -> Array:
+    """(ray, edge) distances at which rays from `center` cross the edges; NaN where they miss."""
+    start = contour - center
+    edge = _next(start) - start
+    with np.errstate(divide="ignore", invalid="ignore"):
+        slant = _cross(directions[:, None], edge)
+        reach = _cross(start, edge) / slant
+        along = _cross(start, directions[:, None]) / slant
+    return np.where((along > -1e-9) & (along < 1 + 1e-9) & (reach > 0), reach, np.nan)
+
+
+def radii(contour: Array, center: Array, directions: Array) -> Array:
+    """The outermost crossing of each ray; NaN for a ray that misses the contour."""
+    return np.asarray(np.fmax.reduce(crossings(contour, center, directions), axis=1))
+
+
+def distances(points: Array, contour: Array) -> Array:
+    """The perpendicular distance from each point to the nearest edge of one contour."""
+    edge = _next(contour) - contour
+    offset = points[:, None] - contour
+    along = np.clip((offset * edge).sum(-1) / np.maximum((edge**2).sum(-1), 1e-12), 0, 1)
+    return np.asarray(np.linalg.norm(offset - along[..., None] * edge, axis=-1).min(axis=1))
+
+
+def resample(contour: Array, count: int) -> Array:
+    """One contour as `count` evenly spaced points."""
+    closed = np.vstack([contour, contour[:1]])
+    walked = np.r_[0, np.cumsum(np.linalg.norm(np.diff(closed, axis=0), axis=1))]
+    stops = np.linspace(0, walked[-1], count, endpoint=False)
+    return np.stack([np.interp(stops, walked, closed[:, axis]) for axis in (0, 1)], axis=-1)
+
+
+def fill(contour: Array | None, shape: tuple[int, ...]) -> Array:
+    """The mask of the pixels whose centres lie inside one contour."""
+    from skimage.draw import polygon
+
+    mask = np.zeros(shape, bool)
+    if contour is not None and exists(contour):
+        mask[polygon(contour[:, 0], contour[:, 1], shape)] = True
+    return mask
+
+
+def trace(mask: Array) -> Array | None:
+    """The outline of the largest region of a mask, or None if it is empty."""
+    from skimage.measure import find_contours
+
+    outlines = find_contours(np.pad(mask, 1).astype(float), 0.5)
+    return max(outlines, key=lambda outline: float(area(outline)))[:-1] - 1 if outlines else None

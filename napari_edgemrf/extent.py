@@ -1,0 +1,60 @@
+"""Base and apex: which slices hold ventricle in each frame."""
+
+import numpy as np
+
+from . import series
+from .arrays import Array
+from .study import Acquisition
+
+# A slice counts in part between these two chances that it holds ventricle.
+PARTIAL = (0.25, 0.75)
+BASE_CUT_MM, APEX_CUT_MM = 8.0, 12.0
+
+
+def chances(log_odds: Array, acquisition: Acquisition) -> Array:
+    """The (frame, slice) chance of a wall, from each image's own log odds.
+
+    The ventricle is one unbroken run of slices, and a slice leaves it at most once a beat.
+    """
+    log_odds = np.clip(log_odds, -6, 6)
+    if acquisition.linked and len(log_odds) >= 10:
+        log_odds = series.filtered(log_odds, [1, 4, 6, 4, 1], acquisition.cyclic)
+    chance = in_one_run(log_odds)
+    if acquisition.cyclic and len(chance) <= 60:
+        return np.stack([series.one_bump(column) for column in chance.T], axis=1)
+    return chance
+
+
+def in_one_run(log_odds: Array) -> Array:
+    """The chance that each slice lies in the run, summed over every first and last slice."""
+    totals = np.pad(np.cumsum(np.clip(log_odds, -6, 6), axis=1, dtype=float), ((0, 0), (1, 0)))
+    opened = np.logaddexp.accumulate(-totals[:, :-1], axis=1)
+    closed = np.logaddexp.accumulate(totals[:, :0:-1], axis=1)[:, ::-1]
+    every_run = np.logaddexp(0, np.logaddexp.reduce(opened + totals[:, 1:], axis=1))
+    return np.asarray(np.minimum(np.exp(opened + closed - every_run[:, None]), 1))
+
+
+def coverage(chance: Array) -> Array:
+    """The share of each slice's thickness that counts."""
+    low, high = PARTIAL
+    return np.clip((chance - low) / (high - low), 0, 1)
+
+
+def starts_at_base(depth_mm: Array, weights: Array) -> bool:
+    """Whether slice 0 is the basal end, from (frame, slice, 2) depths towards base and apex."""
+    places = np.arange(weights.shape[1])
+    offsets = places - (weights * places).sum() / max(weights.sum(), 1e-9)
+    return bool((weights * offsets * (depth_mm[..., 0] - depth_mm[..., 1])).sum() >= 0)
+
+
+def cut_short(depth_mm: Array, covered: Array, areas: Array, base_first: bool) -> list[str]:
+    """Notes for each end of the stack whose last image shows that the ventricle goes on."""
+    sizes = (covered * areas).sum(axis=1)
+    fullest = sizes >= 0.95 * sizes.max()
+    ends = (0, -1) if base_first else (-1, 0)
+    return [
+        f"The stack seems to stop short of the {name}, so the volumes and the mass may be too "
+        "small and the ejection fraction wrong."
+        for side, (name, limit_mm) in enumerate([("base", BASE_CUT_MM), ("apex", APEX_CUT_MM)])
+        if (covered * depth_mm[..., side])[fullest, ends[side]].mean() > limit_mm
+    ]

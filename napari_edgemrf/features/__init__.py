@@ -1,0 +1,1 @@
+"""Feature functions: log-polar images in, a cost for each label out."""

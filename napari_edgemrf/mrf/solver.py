@@ -1,0 +1,103 @@
+"""Find the labels of least energy (eq. 17)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..arrays import Array
+from .energy import Energy
+from .labels import backtrack, cheapest_closed_path, expected_error, refine
+from .lanes import WIDTH
+from .messages import FORBIDDEN, pass_messages
+
+
+@dataclass(frozen=True)
+class Solution:
+    """The labels found, and how good they are known to be.
+
+    Attributes
+    ----------
+    labels, fine : (frame, wall, ray) whole labels, and the same refined below one label
+    energy, bound : the energy of `labels`, and a value that no labels can beat
+    floor : the sum of each node's least cost
+    beliefs : (frame, wall, ray, label) min-marginals, each up to a constant
+    """
+
+    labels: Array
+    fine: Array
+    energy: float
+    bound: float
+    floor: float
+    beliefs: Array
+    sweeps: int
+
+    @property
+    def gap(self) -> float:
+        """The most that the energy could still fall, as a share of what it is above the floor."""
+        return max(self.energy - self.bound, 0) / max(self.energy - self.floor, 1e-9)
+
+    def spread(self) -> Array:
+        """(frame, wall, ray): how many labels off each node expects to be."""
+        out = np.empty(self.fine.size)
+        expected_error(_padded(self.beliefs, FORBIDDEN), self.fine.ravel(), out)
+        return out.reshape(self.fine.shape)
+
+
+def solve(
+    energy: Energy, *, reweighted: bool = True, max_sweeps: int = 8, tolerance: float = 1e-3
+) -> Solution:
+    """Minimise `energy` by loopy min-sum, one frame at a time, forward and back.
+
+    Parameters
+    ----------
+    reweighted : use tree reweighting (Kolmogorov 2006), which converges and gives a lower bound.
+        Without it this is the paper's algorithm, which always runs `max_sweeps`.
+    tolerance : stop once `Solution.gap` is this small
+    """
+    *shape, count = energy.unary.shape
+    graph = energy.graph
+    unary = _padded(energy.unary, FORBIDDEN)
+    image = np.zeros((1, 1), np.float32)
+    if graph.contrast.any() and energy.image is not None:
+        seen = np.broadcast_to(energy.image[:, None], energy.unary.shape)
+        image = np.pad(_padded(seen, 0), ((1, 1), (0, 0)))
+    messages = _aligned(len(graph.beam), unary.shape[1])
+    messages[:] = 0
+    beliefs = _aligned(*unary.shape)
+    chosen = np.empty(len(unary), np.int32)
+    floor = float(np.take_along_axis(unary, unary.argmin(axis=1)[:, None], 1).sum(dtype=float))
+
+    best, lowest, bound, sweeps = chosen, np.inf, floor, 0
+    while sweeps < max(max_sweeps, 1):
+        sweeps += 1
+        pass_messages(unary, image, graph, messages, beliefs, 0, reweighted)
+        reached = pass_messages(unary, image, graph, messages, beliefs, 1, reweighted)
+        if (found := backtrack(unary, image, graph, messages, chosen)) < lowest:
+            best, lowest = chosen.copy(), found
+        if reweighted:
+            bound = max(bound, reached)
+            if lowest - bound <= tolerance * (lowest - floor):
+                break
+    if shape[:2] == [1, 1]:
+        lowest = bound = cheapest_closed_path(unary, image, graph, best)
+
+    fine = best.astype(float)
+    refine(unary, graph, best, count, fine)
+    marginals = beliefs.reshape(*shape, -1)[..., :count]
+    return Solution(
+        best.reshape(shape), fine.reshape(shape), lowest, bound, floor, marginals, sweeps
+    )
+
+
+def _padded(costs: Array, value: float | np.float32) -> Array:
+    """(..., label) as (node, label) float32, filled up to whole lanes."""
+    costs = np.require(costs.reshape(-1, costs.shape[-1]), np.float32, ["C", "W"])
+    spare = -costs.shape[1] % WIDTH
+    return np.pad(costs, ((0, 0), (0, spare)), constant_values=value) if spare else costs
+
+
+def _aligned(rows: int, columns: int) -> Array:
+    """Uninitialised float32 rows that start on a cache line, which numpy does not promise."""
+    block = np.empty(rows * columns + 16, np.float32)
+    skip = -block.ctypes.data % 64 // 4
+    return block[skip : skip + rows * columns].reshape(rows, columns)

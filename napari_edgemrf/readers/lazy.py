@@ -1,0 +1,35 @@
+"""Pixels that are decoded when first needed."""
+
+import threading
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Array
+
+
+class LazySlices:
+    """A (frame, slice, row, col) array that decodes each slice once, on first use."""
+
+    ndim = 4
+
+    def __init__(self, shape: tuple[int, ...], dtype: Any, decode: Callable[[int], Array]) -> None:
+        self.shape, self.dtype = shape, np.dtype(dtype)
+        self._decode = decode
+        self._slices: dict[int, Array] = {}
+        self._lock = threading.Lock()
+
+    def _slice(self, index: int) -> Array:
+        with self._lock:
+            if index not in self._slices:
+                self._slices[index] = np.asarray(self._decode(index), self.dtype)
+            return self._slices[index]
+
+    def __getitem__(self, key: tuple[Any, ...]) -> Array:
+        frames, slices, *plane = key
+        chosen = range(self.shape[1])[slices]
+        if isinstance(chosen, int):
+            return self._slice(chosen)[(frames, *plane)]
+        stack = np.stack([self._slice(index) for index in chosen], axis=1)
+        return stack[(frames, slice(None), *plane)]

@@ -1,0 +1,66 @@
+"""From a study to a result: centres, polar images, costs, radii, contours."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ..atomic import PathLike
+from ..edits import Edits, Point
+from ..errors import EdgeMRFError
+from ..model import Model, Theta, load_model
+from ..result import Result
+from ..study import Study
+from .parallel import Progress
+from .pipeline import Pipeline
+
+__all__ = ["Pipeline", "Progress", "clicks_at", "segment"]
+
+Center = Sequence[float] | Sequence[Sequence[float]]
+
+
+def segment(
+    study: Study,
+    *,
+    model: Model | PathLike = "default",
+    center: Center | None = None,
+    theta: Theta | None = None,
+    edits: Edits | None = None,
+    progress: Progress | None = None,
+) -> Result:
+    """Outline the left ventricle on every frame and slice.
+
+    Parameters
+    ----------
+    model : "default", "sunnybrook", "paper", a model file or a `Model`
+    center : (slice, row, col) of a point in the cavity on frame 0, or a list of them.
+        Only models without networks need it, but it always wins.
+    theta : weights by name, in place of the model's
+    edits : the user's corrections
+    progress : called with (steps done, steps in all); an exception from it stops the run
+
+    Raises
+    ------
+    NoVentricleError : if the images show no left ventricle in short axis
+    """
+    if not isinstance(study, Study):
+        raise EdgeMRFError(
+            f"segment takes a Study, not a {type(study).__name__}. "
+            "Make one with open_study(path) or Study(images, spacing)."
+        )
+    edits = Edits() if edits is None else edits
+    if center is not None:
+        edits = replace(edits, clicks=clicks_at(center))
+    pipeline = Pipeline(study, load_model(model), keep_costs=False)
+    return pipeline.run(pipeline.model.overridden(theta), edits, progress)
+
+
+def clicks_at(center: Center) -> list[Point]:
+    """One (slice, row, col), or a list of them, as clicks on frame 0."""
+    try:
+        points = np.atleast_2d(np.array(center, float)).tolist()
+        return [Point(0, z, row, col) for z, row, col in points]
+    except (TypeError, ValueError):
+        raise EdgeMRFError(
+            f"The centre must be (slice, row, col) or a list of them, not {center!r}."
+        ) from None

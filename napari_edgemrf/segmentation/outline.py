@@ -1,0 +1,78 @@
+"""Solve one slice: from its costs, θ and pins to its walls on every frame."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .. import polar
+from ..arrays import Array
+from ..edits import Edits
+from ..features import pins
+from ..model import Theta
+from ..mrf import Energy, Solution, solve
+from ..study import Acquisition
+from .costs import Costs
+
+# Log odds that a contour's Dice is at least 0.85: an intercept, then slopes on the log of the
+# solver's expected error and on the network's cost along the contour. See docs/method.md.
+QUALITY = (6.0, -1.5, -2.5)
+
+
+@dataclass(frozen=True)
+class Outline:
+    """One slice on every frame, before it is decided which frames hold ventricle.
+
+    `walls` is (wall, frame, ray, 2), and `quality` is the (frame,) chance that the endocardium is
+    right. The other fields are as in `features.learned.Reading`.
+    """
+
+    walls: Array
+    centers: Array
+    quality: Array
+    presence: Array
+    depth_mm: Array
+    insertions: Array
+
+    @classmethod
+    def empty(cls, centers: Array, presence: Array) -> "Outline":
+        """The outline of a slice that was not solved."""
+        frames = len(centers)
+        walls = np.full((2, frames, polar.RAYS, 2), np.nan)
+        nothing = np.zeros((frames, 2))
+        return cls(walls, centers, np.zeros(frames), presence, nothing, nothing.astype(complex))
+
+
+def solve_slice(
+    costs: Costs, theta: Theta, edits: Edits, acquisition: Acquisition, pixel_mm: Array
+) -> tuple[Energy, Solution, pins.Anchors]:
+    """A slice's energy with its pins, and the solution."""
+    energy = costs.energy(theta, acquisition.linked, acquisition.cyclic)
+    solution = solve(energy)
+    anchors = pins.anchor(edits.pins, costs.centers, pixel_mm, costs.walls)
+    if edits.pins:
+        energy = pins.pinned(energy, solution.fine, anchors)
+        solution = solve(energy)
+    return energy, solution, anchors
+
+
+def outline(
+    costs: Costs, theta: Theta, edits: Edits, acquisition: Acquisition, pixel_mm: Array
+) -> Outline:
+    """Solve a slice, and turn its radii into contours."""
+    _, solution, anchors = solve_slice(costs, theta, edits, acquisition, pixel_mm)
+    blank = Outline.empty(costs.centers, np.full((len(costs.centers), 2), [np.inf, -np.inf]))
+    blank.walls[: costs.walls] = pins.place(solution.fine, anchors, costs.centers, pixel_mm)
+    said = costs.reading or blank
+    quality = 0.5 + 0.5 * np.tanh(signs_of_quality(costs, solution) @ QUALITY / 2)
+    quality *= np.where(costs.has_image, 1 if costs.reading else 0.5, 0.8)
+    return Outline(blank.walls, costs.centers, quality, said.presence, said.depth_mm, said.insertions)
+
+
+def signs_of_quality(costs: Costs, solution: Solution) -> Array:
+    """(frame, 3): the terms that `QUALITY` weighs."""
+    spread = solution.spread()[:, 0].mean(axis=-1)
+    evidence = np.ones_like(spread)
+    if costs.reading:
+        along = np.take_along_axis(costs.reading.cost[:, 0], solution.labels[:, 0, :, None], -1)
+        evidence = along.mean(axis=(1, 2))
+    return np.stack([np.ones_like(spread), np.log(spread + 0.1), evidence], axis=1)

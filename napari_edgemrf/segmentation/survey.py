@@ -1,0 +1,191 @@
+"""Where the ventricle is. Centres and radii alternate here, and after that the centres stand."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from .. import centers, contours, extent, polar, series
+from ..arrays import Array
+from ..edits import Point
+from ..errors import EdgeMRFError, NoVentricleError
+from ..features import learned
+from ..model import Model
+from ..mrf import solve
+from ..study import Acquisition
+from .costs import Costs
+from .parallel import Steps
+
+FRAMES_PER_KEY = 6
+PAPER_ALTERNATIONS = 3
+USUAL_FIELD_MM = 350.0
+USUAL_PIXEL_MM = 1.4
+MIN_SIGHTING = 0.35
+NO_VENTRICLE = (
+    "no ventricle found: the images do not look like a left ventricle in short axis. "
+    "If they are, check the spacing, or click inside the cavity (center= or --center)."
+)
+
+ReadSlice = Callable[[int], Array]
+
+
+@dataclass(frozen=True)
+class Survey:
+    """A first look at a study.
+
+    Attributes
+    ----------
+    centers : (frame, slice, 2)
+    pixel_mm : the size of a pixel, guessed if the study does not say
+    presence : (frame, slice, wall) log odds of each wall, from a few frames
+    base_first, mirrored : how to turn the study so that the network always sees it one way round.
+        Flipping a study or reversing its slices then changes nothing.
+    sighted : whether the networks recognised a ventricle
+    """
+
+    centers: Array
+    pixel_mm: Array
+    presence: Array
+    base_first: bool = True
+    mirrored: bool = False
+    sighted: bool = True
+
+    @property
+    def candidates(self) -> Array:
+        """(slice,), false for slices so clearly beyond the ventricle that they need no solving."""
+        chance = extent.in_one_run(self.presence.max(axis=2))
+        return np.asarray(chance.max(axis=0) > 0.01)
+
+
+def neighbourhood(read: ReadSlice, z: int, count: int, base_first: bool) -> list[Array | None]:
+    """A slice, then its neighbours towards the base and the apex."""
+    step = 1 if base_first else -1
+    return [read(other) if 0 <= other < count else None for other in (z, z - step, z + step)]
+
+
+def survey(
+    read: ReadSlice, acquisition: Acquisition, model: Model, clicks: Sequence[Point], steps: Steps
+) -> Survey:
+    """Find the centres, from the clicks if there are any."""
+    points = {click.slice: np.array([click.row, click.col]) for click in clicks}
+    if model.networks:
+        return _by_networks(read, acquisition, model, points, steps)
+    if not points:
+        raise EdgeMRFError(
+            f"The {model.name} model needs a click inside the cavity on frame 0: "
+            "give center=(slice, row, col) or --center."
+        )
+    return _by_tracking(read, acquisition, model, points, steps)
+
+
+def _by_tracking(
+    read: ReadSlice, acquisition: Acquisition, model: Model, clicks: dict[int, Array], steps: Steps
+) -> Survey:
+    frames, slices = acquisition.shape[:2]
+    pixel_mm = np.array(acquisition.spacing[1:] if acquisition.spacing else [USUAL_PIXEL_MM] * 2)
+    first_frames = np.array(steps.map(lambda z: read(z)[0].copy(), range(slices)))
+    if not np.ptp(first_frames):
+        raise NoVentricleError("no ventricle found: the images are blank.")
+    starts = centers.carry(first_frames, clicks, pixel_mm)
+
+    def settle(z: int) -> Array:
+        images = read(z)
+        track = centers.track(images, starts[z], pixel_mm, acquisition.cyclic)
+        for _ in range(PAPER_ALTERNATIONS):
+            costs = Costs(model, [images], track, pixel_mm, acquisition.has_image[:, z])
+            moves = _centroids(costs, pixel_mm, acquisition.linked, acquisition.cyclic)[0] - track
+            track = track + _calmed(moves, acquisition)
+        return track
+
+    tracks = np.stack(steps.map(settle, range(slices)), axis=1)
+    return Survey(tracks, pixel_mm, np.full((frames, slices, 2), np.inf))
+
+
+def _by_networks(
+    read: ReadSlice, acquisition: Acquisition, model: Model, clicks: dict[int, Array], steps: Steps
+) -> Survey:
+    frames, slices, *shape = acquisition.shape
+    count = max(round(frames / FRAMES_PER_KEY), min(frames, 4)) if acquisition.linked else frames
+    keys = np.unique(np.linspace(0, frames - 1, count + acquisition.cyclic).round().astype(int))
+    keys = keys[:-1] if acquisition.cyclic and count < frames else keys
+    locator = model.networks["locator"]
+    if acquisition.spacing:
+        pixel_mm = np.array(acquisition.spacing[1:])
+    else:
+        middle = np.array([read(z)[0] for z in range(slices // 4, slices - slices // 4)])
+        pixel_mm = _likeliest_pixel(locator, middle)
+
+    def glance(z: int) -> tuple[Array, Array]:
+        images = read(z)[keys]
+        return images, learned.center_heat(locator, images, pixel_mm)
+
+    images, heats = zip(*steps.map(glance, range(slices)), strict=True)
+    heat, origin = np.array(heats), (np.array(shape) - 1) / 2
+    clicks_mm = {z: (point - origin) * pixel_mm for z, point in clicks.items()}
+    guesses = origin + centers.follow_heat(heat, learned.HEAT_MM, clicks_mm) / pixel_mm
+
+    def settle(z: int) -> tuple[Array, learned.Reading]:
+        views = neighbourhood(images.__getitem__, z, slices, True)
+        costs = Costs(model, views, guesses[z], pixel_mm, np.ones(len(keys), bool))
+        assert costs.reading
+        inner, outer = _centroids(costs, pixel_mm, False, False)
+        cavity, wall = (0.5 + 0.5 * np.tanh((costs.reading.presence + 2) / 2)).T[..., None]
+        middle = cavity * inner + (1 - cavity) * (wall * outer + (1 - wall) * guesses[z])
+        return middle, costs.reading
+
+    settled, readings = zip(*steps.map(settle, range(slices)), strict=True)
+    presence, depth_mm, insertions = (
+        np.stack([getattr(reading, name) for reading in readings], axis=1)
+        for name in ("presence", "depth_mm", "insertions")
+    )
+    weights = extent.in_one_run(presence[..., 0])
+    sighted = sighting(readings, weights, heat) >= MIN_SIGHTING
+    if not sighted and not (clicks and np.ptp(images)):
+        raise NoVentricleError(NO_VENTRICLE)
+    tracks, presence = (
+        series.interpolated(values, keys, frames, acquisition.cyclic)
+        for values in (np.stack(settled, axis=1), presence)
+    )
+    anterior, inferior = (weights[..., None] * insertions).sum(axis=(0, 1))
+    return Survey(
+        _calmed(tracks, acquisition),
+        pixel_mm,
+        presence,
+        base_first=extent.starts_at_base(depth_mm, weights),
+        mirrored=bool((inferior * np.conj(anterior)).imag > 0),
+        sighted=sighted,
+    )
+
+
+def sighting(readings: Sequence[learned.Reading], chances: Array, heat: Array) -> float:
+    """From 0 to 1, how much the best third of the slices look like a ventricle in short axis.
+
+    The locator must see one, and the wall network must be sure both of it and of its radii.
+    """
+    sharpness = [np.exp(-reading.cost.min(axis=-1)).mean(axis=(1, 2)) for reading in readings]
+    scores = chances.T * np.minimum(np.array(sharpness) / 0.4, 1) * heat.max(axis=(2, 3)) ** 0.5
+    best = np.sort(scores.mean(axis=1))[::-1]
+    return float(best[: min(max(len(best) // 3, 1), 3)].mean())
+
+
+def _likeliest_pixel(locator: bytes, images: Array) -> Array:
+    """For a study of unknown spacing: the pixel size at which the locator is surest of a heart."""
+    sizes = np.array([USUAL_PIXEL_MM, USUAL_FIELD_MM / max(images.shape[1:]), 0.7, 1.0, 2.0])
+    scores = np.array(
+        [learned.center_heat(locator, images, np.full(2, mm)).max(axis=(1, 2)).mean() for mm in sizes]
+    )
+    # The locator allows for hearts of many sizes, so a usual pixel wins unless it is clearly worse.
+    return np.full(2, sizes[(scores * [1.1, 1.1, 1, 1, 1]).argmax()])
+
+
+def _centroids(costs: Costs, pixel_mm: Array, linked: bool, cyclic: bool) -> Array:
+    """The (wall, frame, 2) middles of the contours under the model's own θ."""
+    labels = solve(costs.energy(costs.model.theta, linked, cyclic), max_sweeps=2).fine
+    return contours.centroid(polar.to_contours(labels.swapaxes(0, 1), costs.centers, pixel_mm))
+
+
+def _calmed(track: Array, acquisition: Acquisition) -> Array:
+    """Radii are compared between frames, so the centre must not jitter."""
+    if not acquisition.linked or len(track) < 10:
+        return track
+    return series.filtered(track, [1, 2, 3, 2, 1], acquisition.cyclic)
