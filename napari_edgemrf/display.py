@@ -9,7 +9,14 @@ import numpy as np
 
 from .arrays import Array
 
-COLORS = {"endo": "#ff5a5a", "epi": "#3fdc8f", "doubtful": "#ffc53d", "pin": "#5cc8ff"}
+COLORS = {
+    "endo": "#ff5a5a",
+    "epi": "#3fdc8f",
+    "doubtful": "#ffc53d",
+    "pin": "#5cc8ff",
+    "center": "#4d7cff",
+    "insertion": "#e08cff",
+}
 
 
 def window(images: Array) -> tuple[float, float]:

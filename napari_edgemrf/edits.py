@@ -108,6 +108,13 @@ class Edits:
         """Whether anything was corrected. A click that only finds the heart is no correction."""
         return replace(self, clicks=()) != Edits()
 
+    def includes(self, other: Edits) -> bool:
+        """Whether every decision in `other` is among these."""
+        return all(
+            set(theirs) <= set(ours) if isinstance(theirs, tuple) else theirs in (None, ours)
+            for ours, theirs in zip(vars(self).values(), vars(other).values(), strict=True)
+        )
+
     def on_slice(self, index: int) -> Edits:
         """The edits that shape the contours of one slice."""
         return Edits(

@@ -57,6 +57,19 @@ class Indices:
         """The single numbers, by name."""
         return {name: getattr(self, name) for name in LABELS}
 
+    def curve(self) -> tuple[Array | None, str]:
+        """The volume on each frame in the best unit known, and a label for it."""
+        if self.volume_ml is not None or self.relative_volume is None:
+            return self.volume_ml, "Volume (ml)"
+        return 100 * self.relative_volume, "Size (% of largest)"
+
+    def headline(self) -> str:
+        """The main numbers in one line."""
+        short = {"EF": "ef_percent", "EDV": "edv_ml", "ESV": "esv_ml", "mass": "mass_g"}
+        known = {k: (getattr(self, name), LABELS[name][1]) for k, name in short.items()}
+        parts = [f"{k} {value:.1f} {unit}" for k, (value, unit) in known.items() if value is not None]
+        return ", ".join(parts) or "No ejection fraction or volumes"
+
     def rows(self) -> list[tuple[str, str]]:
         """The known numbers as (label, value with its unit), for a table."""
         rows = []

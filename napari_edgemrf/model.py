@@ -19,6 +19,7 @@ SUFFIX = ".edgemodel"
 FORMAT = 1
 MAX_MEMBER_BYTES = 256 * 2**20
 MAX_WEIGHT = 1e6
+MU_LENGTH = 64
 _FOLDER = Path(__file__).with_name("models")
 
 Theta = Mapping[str, float]
@@ -100,6 +101,7 @@ class Model:
     mu: tuple[float, ...] = ()
     networks: Mapping[str, bytes] = field(default_factory=dict, repr=False)
     licence: str = ""
+    path: Path | None = field(default=None, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "theta", checked(self.theta))
@@ -161,7 +163,10 @@ def load_model(model: Model | PathLike = "default") -> Model:
         if sorted(facts["networks"]) not in ([], ["locator", "walls"]):
             raise ValueError("it must hold both networks or none")
         networks = {name: file.read(f"{name}.onnx") for name in facts["networks"]}
-        return Model(path.stem, facts["theta"], tuple(facts["mu"]), networks, facts["licence"])
+        mu = tuple(map(float, facts["mu"]))
+        if len(mu) not in (0, MU_LENGTH) or not all(map(math.isfinite, mu)):
+            raise ValueError(f"its mu must be empty, or {MU_LENGTH} numbers")
+        return Model(path.stem, facts["theta"], mu, networks, facts["licence"], path.absolute())
 
 
 @cache

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import zipfile
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 
@@ -12,8 +14,10 @@ from .archive import Provenance
 from .arrays import Array
 from .atomic import PathLike
 from .edits import WALLS, Edits, Point
-from .errors import DifferentImagesError, MovedImagesError
+from .errors import DifferentImagesError, EdgeMRFError, MovedImagesError
 from .indices import Indices, measure, slab_thickness
+from .model import Model
+from .readers import open_study
 from .regional import Orientation, Segments
 from .study import Acquisition, Study
 
@@ -32,6 +36,11 @@ class Doubt:
     ef_at_stake: float
     left_out: bool
 
+    def __str__(self) -> str:
+        what = "was left out" if self.left_out else "has a doubtful contour"
+        stake = f"{self.ef_at_stake:.1f} points of ejection fraction are at stake"
+        return f"Frame {self.frame}, slice {self.slice} {what}: {stake}."
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Result:
@@ -47,7 +56,7 @@ class Result:
     centers : (frame, slice, 2), the origin of each image's rays
     orientation : where the base and the septum lie, if that is known
     findings : the notes that segmenting gave rise to; `notes` has all of them
-    study : the images, if they are at hand
+    study, model : the images and the model, if they are at hand
     """
 
     endo: Array
@@ -61,6 +70,7 @@ class Result:
     orientation: Orientation | None
     findings: tuple[str, ...]
     study: Study | None = None
+    model: Model | None = None
     images_digest: str = ""
 
     @property
@@ -177,8 +187,13 @@ class Result:
         weights = np.where(areas > 0, areas, (stakes > 0) * doubt * areas.max())
         return float(1 - (doubt * weights).sum() / weights.sum()) if weights.any() else 0.0
 
-    def save(self, path: PathLike) -> None:
-        """Write an `.edgemrf` file, which holds no pixels, patient identifier or path."""
+    def save(self, path: PathLike, *, overwrite: bool = False) -> None:
+        """Write an `.edgemrf` file, which holds no pixels, patient identifier or path.
+
+        An uncorrected result does not replace a file with corrections, unless `overwrite`.
+        """
+        if not overwrite and not self.edits:
+            self.protect(path)
         digest = self.study.digest if self.study else self.images_digest
         record = archive.Record(
             self.acquisition, self.provenance, self.edits, self.orientation, self.findings, digest
@@ -186,11 +201,21 @@ class Result:
         archive.write(path, record, {name: getattr(self, name) for name in ARRAYS})
         if self.study and self.study.path:
             local_state.remember(digest, self.study.path, self.study.series)
+        if self.model and self.model.path:
+            local_state.remember(self.model.digest, self.model.path)
+
+    def protect(self, path: PathLike) -> None:
+        """Raise if `path` holds corrections that this result lacks."""
+        if Path(path).is_file() and zipfile.is_zipfile(path):
+            theirs = load(path).edits
+            if theirs and not self.edits.includes(theirs):
+                raise EdgeMRFError(
+                    f"{path} holds corrections that would be lost. "
+                    "Save under another name, or pass overwrite=True."
+                )
 
     def with_images(self, study: Study | PathLike | None = None) -> Result:
         """This result with its images: those given, or those last seen on this machine."""
-        from .readers import open_study
-
         if study is None and self.study:
             return self
         digest = self.study.digest if self.study else self.images_digest
@@ -216,8 +241,7 @@ class Result:
         return replace(self, study=study, acquisition=study.acquisition)
 
     def __repr__(self) -> str:
-        numbers = [f"{label} {value}" for label, value in self._indices.rows()[:5]]
-        return f"Result({'; '.join([f'model {self.provenance.model}', *numbers, *self.notes])})"
+        return f"Result({'; '.join([self._indices.headline(), *self.notes])})"
 
     def _repr_html_(self) -> str:
         images, walls = [], []

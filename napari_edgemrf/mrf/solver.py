@@ -1,6 +1,7 @@
 """Find the labels of least energy (eq. 17)."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
@@ -101,3 +102,8 @@ def _aligned(rows: int, columns: int) -> Array:
     block = np.empty(rows * columns + 16, np.float32)
     skip = -block.ctypes.data % 64 // 4
     return block[skip : skip + rows * columns].reshape(rows, columns)
+
+
+def is_compiled() -> bool:
+    """Whether an earlier run left the kernels in numba's cache, so that this one starts at once."""
+    return any(Path(pass_messages.stats.cache_path).glob("messages.pass_messages*.nbi"))

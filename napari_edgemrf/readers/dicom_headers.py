@@ -32,6 +32,7 @@ class Header:
     file: File
     frame: int | None
     uid: str
+    sop_class: str
     exam: str
     series_uid: str
     series: int
@@ -188,6 +189,7 @@ def _header(file: File, frame: int | None, dataset: Dataset, groups: dict[str, A
         file=file,
         frame=frame,
         uid=str(get("SOPInstanceUID") or file),
+        sop_class=str(get("SOPClassUID")),
         exam=str(get("StudyInstanceUID")),
         series_uid=str(get("SeriesInstanceUID")),
         series=int(number("SeriesNumber") or 0),

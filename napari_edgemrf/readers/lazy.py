@@ -31,5 +31,5 @@ class LazySlices:
         chosen = range(self.shape[1])[slices]
         if isinstance(chosen, int):
             return self._slice(chosen)[(frames, *plane)]
-        stack = np.stack([self._slice(index) for index in chosen], axis=1)
-        return stack[(frames, slice(None), *plane)]
+        parts = [self._slice(index)[(frames, *plane)] for index in chosen]
+        return np.stack(parts, axis=int(isinstance(frames, slice)))

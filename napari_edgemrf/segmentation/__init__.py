@@ -14,7 +14,7 @@ from ..study import Study
 from .parallel import Progress
 from .pipeline import Pipeline
 
-__all__ = ["Pipeline", "Progress", "clicks_at", "segment"]
+__all__ = ["Center", "Pipeline", "Progress", "clicks_at", "segment"]
 
 Center = Sequence[float] | Sequence[Sequence[float]]
 

@@ -1,7 +1,7 @@
 """The steps of segmenting one study, each redone only when its inputs change."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from importlib.metadata import version
 
@@ -103,26 +103,31 @@ class Pipeline:
             self._costs[z] = moved, costs
         return costs
 
+    def stale(self, theta: Theta, edits: Edits) -> dict[int, object]:
+        """The slices whose θ or edits have changed, each with the inputs that it now has."""
+        needed = {*np.flatnonzero(self.survey(edits).candidates), *(z for _, z in edits.added)}
+        needed |= {edit.slice for edit in (*edits.clicks, *edits.pins, *edits.centers)}
+        stale: dict[int, object] = {}
+        for z in range(self.study.shape[1]):
+            pins, centers = ([e for e in kind if e.slice == z] for kind in (edits.pins, edits.centers))
+            inputs = (dict(theta), pins, centers) if z in needed else None
+            if z not in self._outlines or self._outlines[z][0] != inputs:
+                stale[z] = inputs
+        return stale
+
     def update(
         self, slices: Iterable[int], theta: Theta, edits: Edits, steps: Steps | None = None
     ) -> None:
-        """Solve those of `slices` whose θ or edits have changed."""
-        found = self.survey(edits)
-        candidates = found.candidates
+        """Solve those of `slices` that are stale."""
+        found, stale = self.survey(edits), self.stale(theta, edits)
 
         def refresh(z: int) -> None:
-            own = edits.on_slice(z)
-            clicked = any(click.slice == z for click in edits.clicks)
-            wanted = bool(candidates[z] or clicked or own.pins or own.added or own.centers)
-            key = (dict(theta), own.pins, own.centers) if wanted else None
-            if z in self._outlines and self._outlines[z][0] == key:
-                return
-            if wanted:
-                costs = self.costs(z, edits)
+            if stale.get(z):
+                costs, own = self.costs(z, edits), edits.on_slice(z)
                 new = outline(costs, theta, own, self.study.acquisition, found.pixel_mm)
-            else:
-                new = Outline.empty(found.centers[:, z], found.presence[:, z])
-            self._outlines[z] = key, new
+                self._outlines[z] = stale[z], new
+            elif z in stale:
+                self._outlines[z] = None, Outline.empty(found.centers[:, z], found.presence[:, z])
 
         (steps or Steps()).map(refresh, slices)
 
@@ -130,7 +135,8 @@ class Pipeline:
         """The result from each slice's latest outline."""
         outlines = [self._outlines[z][1] for z in range(self.study.shape[1])]
         provenance = Provenance(self.model.name, self.model.digest, dict(theta), VERSION)
-        return assemble(outlines, self.study, self.survey(edits), edits, provenance)
+        result = assemble(outlines, self.study, self.survey(edits), edits, provenance)
+        return replace(result, model=self.model)
 
     def explain(self, z: int, theta: Theta, edits: Edits) -> Explanation:
         """The costs and the chosen path of one slice."""

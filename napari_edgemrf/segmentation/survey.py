@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -50,7 +51,7 @@ class Survey:
     mirrored: bool = False
     sighted: bool = True
 
-    @property
+    @cached_property
     def candidates(self) -> Array:
         """(slice,), false for slices so clearly beyond the ventricle that they need no solving."""
         chance = extent.in_one_run(self.presence.max(axis=2))

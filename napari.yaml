@@ -1,0 +1,1 @@
+napari_edgemrf/napari.yaml

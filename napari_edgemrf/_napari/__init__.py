@@ -1,0 +1,1 @@
+"""The napari plugin: views of an `Editor`, with no logic of their own."""

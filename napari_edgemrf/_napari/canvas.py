@@ -1,0 +1,181 @@
+"""Contours, centres and pins as layers over the image, and the mouse on them."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from .. import contours
+from ..arrays import Array
+from ..display import COLORS
+from ..editor.controller import Editor
+from ..editor.scene import scene
+from ..edits import WALLS, Point
+from ..errors import EdgeMRFError
+from .files import KEY
+
+REACH_SCREEN_PIXELS = 9
+TOOLS = {
+    "Drag": "Drag a wall to pin it, or move a pin, the centre or the insertion point. "
+    "A right click removes a pin.",
+    "Click cavity": "Click inside the left ventricle to say where it is.",
+    "Draw endo": "Draw the whole endocardium in one stroke.",
+    "Draw epi": "Draw the whole epicardium in one stroke.",
+}
+
+
+class Canvas:
+    """The layers hold only the visible image's shapes, which keeps redrawing them quick.
+
+    A layer that the user deletes comes back with the next result.
+    """
+
+    def __init__(
+        self, viewer: Any, image: Any, editor: Editor, complain: Callable[[Exception], None]
+    ) -> None:
+        self.viewer, self.image, self.editor, self._complain = viewer, image, editor, complain
+        self.tool = "Drag"
+        self._layers: dict[str, Any] = {}
+        self._shown: dict[str, object] = {}
+        viewer.mouse_drag_callbacks.append(self._on_mouse)
+
+    @property
+    def place(self) -> tuple[int, int]:
+        """The visible (frame, slice)."""
+        where = np.rint(self.image.world_to_data(self.viewer.dims.point))[:-2]
+        frame, index = np.clip([0, 0, *where][-2:], 0, np.array(self.editor.study.shape[:2]) - 1)
+        return int(frame), int(index)
+
+    def go_to(self, frame: int, index: int) -> None:
+        """Move the sliders."""
+        world = self.image.data_to_world([frame, index, 0, 0][-self.image.ndim :])
+        axes = range(self.viewer.dims.ndim - self.image.ndim, self.viewer.dims.ndim - 2)
+        self.viewer.dims.set_point(axes, world[:-2])
+
+    def zoom_to_heart(self) -> None:
+        """Fill the view with the ventricle."""
+        if result := self.editor.latest:
+            corner, size = result.view_box()
+            middle = self.image.data_to_world([0, 0, *(corner + size / 2)][-self.image.ndim :])
+            self.viewer.reset_view()
+            self.viewer.scene.camera.center = tuple(middle[-2:])
+            self.viewer.scene.camera.zoom *= (np.array(self.image.data.shape[-2:]) / size).min()
+
+    def draw(self, restore: bool = False) -> None:
+        """Show the visible image's contours and markers."""
+        result, (frame, index) = self.editor.latest, self.place
+        paths, colors, markers = [], [], []
+        if result:
+            shown = scene(result, self.editor.edits, index, [frame])
+            for wall, outline in zip(WALLS, shown.walls[:, 0], strict=True):
+                if contours.exists(outline):
+                    paths.append(np.vstack([outline, outline[:1]]))
+                    colors.append(COLORS["doubtful" if wall == "endo" and shown.doubtful[0] else wall])
+            markers = shown.markers[0]
+        if layer := self._layer("contours", restore and bool(result)):
+            self._draw_paths(layer, paths, colors)
+        if layer := self._layer("centre and pins", restore and bool(result)):
+            self._draw_markers(layer, markers)
+
+    def add_labels(self, labels: Array) -> None:
+        """Add a Labels layer: 1 cavity, 2 myocardium."""
+        colors = {None: "transparent", 1: COLORS["endo"], 2: COLORS["epi"]}
+        data = labels.reshape(labels.shape[-self.image.ndim :])
+        self.viewer.add_labels(data, name="labels", colormap=colors, opacity=0.35, **self._placing())
+        self.viewer.layers.selection.active = self.image
+
+    def close(self) -> None:
+        """Take the layers and the mouse handler away."""
+        if self._on_mouse in self.viewer.mouse_drag_callbacks:
+            self.viewer.mouse_drag_callbacks.remove(self._on_mouse)
+        for layer in self._layers.values():
+            if layer in self.viewer.layers:
+                self.viewer.layers.remove(layer)
+
+    def _placing(self) -> dict[str, Any]:
+        names = ("scale", "translate", "rotate", "shear", "affine", "axis_labels", "units")
+        return {name: getattr(self.image, name) for name in names}
+
+    def _layer(self, name: str, create: bool) -> Any:
+        if name in self._layers and self._layers[name] in self.viewer.layers:
+            return self._layers[name]
+        if not create:
+            return None
+        add = self.viewer.add_shapes if name == "contours" else self.viewer.add_points
+        metadata = {KEY: self.image.metadata[KEY]}
+        layer = add(name=name, ndim=self.image.ndim, metadata=metadata, opacity=1, **self._placing())
+        layer.editable = False
+        self._layers[name] = layer
+        self._shown.clear()
+        self.viewer.layers.selection.active = self.image
+        return layer
+
+    def _placed(self, points: Array) -> Array:
+        return np.hstack([np.tile(self.place, (len(points), 1)), points])[:, -self.image.ndim :]
+
+    def _is_new(self, name: str, content: object) -> bool:
+        new = self._shown.get(name) != (self.place, content)
+        self._shown[name] = self.place, content
+        return new
+
+    def _draw_paths(self, layer: Any, paths: list[Array], colors: list[str]) -> None:
+        if self._is_new("contours", ([path.tobytes() for path in paths], colors)):
+            width = 0.45 / (self.editor.study.spacing or (1, 1))[1]
+            with layer.block_thumbnail_update():
+                layer.data = [(self._placed(path), "path") for path in paths]
+                if paths:
+                    layer.edge_color, layer.edge_width = colors, width
+            layer.editable = False
+
+    def _draw_markers(self, layer: Any, markers: list[tuple[str, float, float]]) -> None:
+        if self._is_new("centre and pins", markers):
+            layer.data = self._placed(np.reshape([marker[1:] for marker in markers], (-1, 2)))
+            kinds = [marker[0] for marker in markers]
+            if kinds and kinds != self._shown.get("kinds"):
+                symbols = {"center": "cross", "insertion": "diamond", "pin": "disc"}
+                layer.symbol, layer.size = [symbols[kind] for kind in kinds], 2.2
+                layer.face_color, layer.border_width = [COLORS[kind] for kind in kinds], 0
+            self._shown["kinds"] = kinds
+
+    def _on_mouse(self, viewer: Any, event: Any) -> Iterator[None]:
+        active = viewer.layers.selection.active
+        if viewer.dims.ndisplay == 2 and (active is None or active.mode == "pan_zoom"):
+            try:
+                yield from self._gesture(event)
+            except EdgeMRFError as error:
+                self._complain(error)
+            finally:
+                self.editor.release()
+
+    def _gesture(self, event: Any) -> Iterator[None]:
+        def pointer() -> tuple[float, float]:
+            row, col = self.image.world_to_data(event.position)[-2:]
+            return float(row), float(col)
+
+        editor, at, start = self.editor, Point(*self.place, *pointer()), np.array(event.pos)
+        reach = REACH_SCREEN_PIXELS / self.viewer.scene.camera.zoom / abs(self.image.scale[-1])
+        if event.button == 2:
+            editor.unpin(at, reach)
+        elif self.tool == "Click cavity" or (editor.latest is None and not editor.solver.busy):
+            yield
+            while event.type == "mouse_move":
+                yield
+            if np.abs(np.array(event.pos) - start).max() < 4:  # a drag only pans
+                editor.click(at.slice, at.row, at.col)
+        elif self.tool != "Drag":
+            stroke = []
+            while event.type != "mouse_release":
+                event.handled = True
+                stroke.append(pointer())
+                if len(set(stroke)) > 2 and (layer := self._layer("contours", True)):
+                    self._draw_paths(layer, [np.array(stroke)], [COLORS["pin"]])
+                yield
+            self.draw()
+            editor.draw("endo" if self.tool == "Draw endo" else "epi", at.frame, at.slice, stroke)
+        elif editor.grab(at, reach):
+            event.handled = True
+            yield
+            while event.type == "mouse_move":
+                event.handled = True
+                editor.drag(*pointer())
+                yield

@@ -1,0 +1,145 @@
+"""The plugin's reader, samples and writer."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from .. import archive, display
+from ..cohort.listing import enclosing_study
+from ..editor.controller import Editor
+from ..errors import EdgeMRFError, MovedImagesError, SeveralStacksError
+from ..exports import export_as
+from ..readers import open_study, study_from_array
+from ..result import Result, load
+from ..samples import real_sample, sample
+from ..study import Study
+
+KEY = "edgemrf"
+LayerData = tuple[Any, dict[str, Any], str]
+ENDINGS = {
+    ".edgemrf": "work",
+    ".nii.gz": "labels",
+    ".nii": "labels",
+    ".json": "indices",
+    ".html": "report",
+    ".csv": "csv",
+    ".contours": "sunnybrook",
+    ".dicom-seg": "dicom-seg",
+}
+
+
+@dataclass
+class Opened:
+    """What a layer shows. It lives in the layer's metadata, so it outlasts the dock."""
+
+    source: Study | Result
+    path: Path | None = None
+    editor: Editor | None = None
+
+    @property
+    def study(self) -> Study:
+        study = self.source.study if isinstance(self.source, Result) else self.source
+        assert study
+        return study
+
+    def __deepcopy__(self, memo: object) -> "Opened":
+        return self
+
+    def layer_data(self) -> LayerData:
+        """The image layer. Frames and slices keep a scale of 1, so the sliders count them."""
+        study = self.study
+        options = {
+            "name": study.name,
+            "rgb": False,
+            "scale": (1, 1, *(study.spacing or (1, 1, 1))[1:]),
+            "axis_labels": ("frame", "slice", "row", "col"),
+            "contrast_limits": display.window(study.read_slice(study.shape[1] // 2)[0]),
+            "interpolation2d": "linear",
+            "metadata": {KEY: self},
+        }
+        return study.images, options, "image"
+
+
+def open_path(path: Path, images: Path | None = None, name: str = "", **options: Any) -> Opened:
+    """A study or saved work. It asks nothing, so any thread may call it."""
+    if path.suffix != archive.SUFFIX:
+        return Opened(open_study(path, **options))
+    study = open_study(images, series=options.get("series")) if images else None
+    opened = Opened(load(path).with_images(study), path.absolute())
+    opened.study.name = name or opened.study.name  # a pseudonym outranks the folder's name
+    return opened
+
+
+def answer(error: Exception) -> dict[str, Any] | None:
+    """Ask the user for what `open_path` lacked. None if they decline; other errors are raised."""
+    from magicgui.widgets import request_values
+    from qtpy.QtWidgets import QFileDialog
+
+    if isinstance(error, SeveralStacksError):
+        choices = [(text, series) for series, text in error.choices.items()]
+        field = {"widget_type": "ComboBox", "options": {"choices": choices}, "label": "Stack"}
+        return request_values({"series": field}, title="Which is the short-axis cine?")
+    if isinstance(error, MovedImagesError):
+        title = "The images have moved. Choose their file, or any file in their folder"
+        if not (name := QFileDialog.getOpenFileName(None, title)[0]):
+            return None
+        return {"images": enclosing_study(Path(name))}
+    raise error
+
+
+def opened_in(layer: Any) -> Opened:
+    """What an image layer shows. One from another reader is taken as (frame, slice, row, col)."""
+    if KEY not in layer.metadata:
+        if layer.rgb:
+            raise EdgeMRFError(f"{layer.name} is in colour; a cine must be grey.")
+        data = layer.data[0] if layer.multiscale else layer.data
+        spacing = [abs(float(size)) for size in layer.scale[-3:]]
+        # A slice scale of 1 beside scaled pixels is napari's default, not a measurement.
+        known = len(spacing) == 3 and spacing[0] != 1
+        study = study_from_array(data, spacing if known else None, name=layer.name)
+        layer.metadata[KEY] = Opened(study)
+    return layer.metadata[KEY]
+
+
+def get_reader(path: str | list[str]) -> Callable[[str], list[LayerData]] | None:
+    """napari's reader hook."""
+    return _read if isinstance(path, str) else None
+
+
+def _read(path: str) -> list[Any]:
+    options: dict[str, Any] = {}
+    target = Path(path)
+    if target.suffix.lower() in (".dcm", ".ima"):
+        target = enclosing_study(target)
+    while True:
+        try:
+            return [open_path(target, **options).layer_data()]
+        except EdgeMRFError as error:
+            if (more := answer(error)) is None:
+                return [(None,)]
+            options |= more
+
+
+def sample_layers() -> list[LayerData]:
+    """The phantom."""
+    return [Opened(sample()).layer_data()]
+
+
+def real_sample_layers() -> list[LayerData]:
+    """The downloaded cine."""
+    return [Opened(real_sample()).layer_data()]
+
+
+def write(path: str, layers: list[LayerData]) -> list[str]:
+    """napari's writer hook: the whole result, in the format that the name's ending asks for."""
+    opened = (options["metadata"].get(KEY) for _, options, _ in layers)
+    if not (editor := next((each.editor for each in opened if each and each.editor), None)):
+        raise EdgeMRFError("Select the contours layer of a segmented study to save it.")
+    if not (name := next((v for k, v in ENDINGS.items() if path.lower().endswith(k)), None)):
+        raise EdgeMRFError(f"End the name with one of {', '.join(ENDINGS)}.")
+    if name == "work":
+        editor.save(path, overwrite=True)  # napari's dialog has asked
+    else:
+        export_as(editor.result, name, path)
+    return [path]

@@ -1,0 +1,130 @@
+"""The Results and Why tabs."""
+
+from typing import Any
+
+from magicgui import widgets
+from qtpy.QtCore import QTimer
+
+from .. import plots
+from ..editor.solving import Update
+from ..model import WEIGHTS
+from ..result import Result
+from ..segmentation.pipeline import Explanation
+from .figure import FigureView
+from .panel import Panel, row, show_quietly, text
+from .session import Session
+
+VIEWS = ("Volume", "Shortening", "Bullseye")
+# Drawing a figure competes with a drag for the interpreter, so it waits for a pause.
+PAUSE_MS = 120
+
+
+class _FigurePanel(Panel):
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self.figure = FigureView()
+        self.redraw = QTimer(self)
+        self.redraw.setSingleShot(True)
+        self.redraw.setInterval(PAUSE_MS)
+        self.redraw.timeout.connect(self.plot)
+
+    def plot(self) -> None:
+        raise NotImplementedError
+
+
+class ResultsPanel(_FigurePanel):
+    """The indices, and a plot. A click on a curve goes to that frame."""
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self._result: Result | None = None
+        self.columns = [text(), text()]
+        for column in self.columns:
+            column.native.setStyleSheet("font-size: 8pt")
+        self.view = widgets.RadioButtons(choices=VIEWS, value=VIEWS[0], orientation="horizontal")
+        self.view.changed.connect(self.plot)
+        self.figure.clicked.connect(self._go_to)
+        session.moved.connect(self._mark)
+        self.fill(row(*self.columns), self.view, stretchy=self.figure)
+
+    def refresh(self, update: Update) -> None:
+        if update.settled:
+            self._result = update.result
+            lines = [f"{k}: {v}" for k, v in update.result.indices().rows()] if update.result else []
+            half = (len(lines) + 1) // 2
+            for column, part in zip(self.columns, (lines[:half], lines[half:]), strict=True):
+                show_quietly(column, "\n".join(part))
+        if update.settled or self.redraw.isActive():
+            self.redraw.start()
+
+    def plot(self) -> None:
+        result, view = self._result, self.view.value
+
+        def draw(figure: Any) -> None:
+            if result is None:
+                figure.add_subplot().set_axis_off()
+            elif view == "Volume":
+                plots.volume_curve(result.indices(), figure.add_subplot())
+            elif view == "Shortening":
+                plots.shortening(result.shortening(), figure.add_subplot())
+            elif segments := result.segments():
+                left, right = figure.subplots(1, 2)
+                plots.bullseye(segments.ed_thickness_mm, left, "Thickness at ED (mm)")
+                plots.bullseye(segments.thickening_percent, right, "Thickening (%)")
+            else:
+                plots.bullseye(None, figure.add_subplot())
+
+        self.figure.plot(draw)
+        self._mark()
+
+    def _mark(self) -> None:
+        canvas = self.session.canvas
+        self.figure.mark(canvas.place[0] if canvas and self.view.value != "Bullseye" else None)
+
+    def _go_to(self, x: float) -> None:
+        if (canvas := self.session.canvas) and self.view.value != "Bullseye":
+            canvas.go_to(min(max(round(x), 0), self.editor.study.shape[0] - 1), canvas.place[1])
+
+
+class WhyPanel(_FigurePanel):
+    """The visible image unrolled, with a cost and the chosen path over it."""
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self._explanation: Explanation | None = None
+        self.cost = widgets.ComboBox(choices=["total", "learned", "edge", "spread", "ratio", "none"])
+        self.wall = widgets.ComboBox(choices=[("endo", 0), ("epi", 1)])
+        self.shares = text()
+        for box in (self.cost, self.wall):
+            box.changed.connect(self.plot)
+        session.moved.connect(self.redraw.start)
+        self.fill(row("Cost", self.cost, "of", self.wall), self.shares, stretchy=self.figure)
+
+    def refresh(self, update: Update) -> None:
+        if update.explanation:
+            self._explanation = found = update.explanation[1]
+            shares = [f"{w.label} {found.shares[w.name]:.0%}" for w in WEIGHTS if found.shares.get(w.name)]
+            self.shares.value = (
+                f"Share of slice {update.explanation[0]}'s energy: {', '.join(shares)}.\n"
+                f"The solver is within {found.gap:.2%} of the optimum. The cost glows where it is low."
+            )
+            self.redraw.start()
+        self._ask()
+
+    def plot(self) -> None:
+        if (found := self._explanation) and (canvas := self.session.canvas):
+            frame, costs = min(canvas.place[0], len(found.path) - 1), found.costs.get(self.cost.value)
+            known = costs is not None and self.wall.value < costs.shape[1]
+            cost = costs[frame, self.wall.value] if known and costs is not None else None
+            self.figure.plot(
+                lambda figure: plots.unrolled(found.polar[frame], cost, found.path[frame], figure.add_subplot())
+            )
+
+    def _ask(self, event: Any = None) -> None:
+        """Explanations cost a solve, so they are made only while this tab is in view."""
+        if (editor := self.session.editor) and editor.solver.explaining != self.isVisible():
+            editor.solver.explaining = self.isVisible()
+            if self.isVisible() and editor.latest:
+                editor.run()
+
+    showEvent = hideEvent = _ask

@@ -1,0 +1,122 @@
+"""The Study tab: open, run and save."""
+
+from dataclasses import replace
+from typing import Any
+
+from magicgui import widgets
+from napari.layers import Image
+
+from .. import archive
+from ..cohort.listing import enclosing_study
+from ..editor.solving import Update
+from ..errors import EdgeMRFError
+from ..exports import FORMATS, USUAL, WORK, export
+from .files import KEY, Opened
+from .panel import Panel, row, show_quietly, text
+from .session import Session
+
+
+class StudyPanel(Panel):
+    """Which images, what is known of them, and where the results go."""
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self.layer = widgets.ComboBox(choices=self._images)
+        self.facts = text()
+        self.spacing = [widgets.FloatSpinBox(max=100, step=0.001) for _ in range(3)]
+        self.body = [widgets.FloatSpinBox(max=700, step=0.1) for _ in range(2)]
+        self.extras = [widgets.CheckBox(text=name) for name in FORMATS if name not in USUAL]
+        self.fill(
+            row(self.button("Open folder…", self._open_folder), self.button("Open file…", self._open_file)),
+            row(self.layer, self.button("Segment", self._segment, "Your corrections are kept")),
+            self.facts,
+            text("Spacing in mm (slice, row, column); 0 is unknown"),
+            row(*self.spacing),
+            row("Height (cm)", self.body[0], "Weight (kg)", self.body[1]),
+            self.button("Apply these values", self._apply),
+            row(self.button("Save", self.save, "Key: W"), self.button("Save as…", self._save_as)),
+            text("Export writes the work, labels, indices and report, and also:"),
+            row(*self.extras),
+            row(self.button("Export…", self._export), self.button("Add Labels layer", self._labels)),
+        )
+        events = session.viewer.layers.events
+        events.inserted.connect(self.layer.reset_choices)
+        events.removed.connect(self.layer.reset_choices)
+        self._study: object = None
+
+    def refresh(self, update: Update) -> None:
+        canvas = self.session.canvas
+        study = canvas and canvas.editor.study
+        if study is not self._study:
+            self._study, self.facts.value = study, repr(study)[6:-1] if study else ""
+            if canvas and study:
+                self.layer.reset_choices()
+                if canvas.image in self.layer.choices:
+                    show_quietly(self.layer, canvas.image)
+                for box, value in zip(self.spacing + self.body, self._known(), strict=True):
+                    box.value = value
+
+    def save(self) -> None:
+        """Save where the work came from, or ask where."""
+        self._save(self.editor.path) if self.editor.path else self._save_as()
+
+    def _known(self) -> list[float]:
+        known = self.editor.study.acquisition
+        return [*(known.spacing or (0, 0, 0)), known.height_cm or 0, known.weight_kg or 0]
+
+    def _images(self, _: Any = None) -> list[tuple[str, Any]]:
+        return [(each.name, each) for each in self.session.viewer.layers if isinstance(each, Image)]
+
+    def _open_folder(self) -> None:
+        if path := self.ask_path("Open a DICOM or ACDC folder"):
+            self.session.open(path)
+
+    def _open_file(self) -> None:
+        if path := self.ask_path("Open a study or saved work", "All files (*)"):
+            self.session.open(enclosing_study(path))
+
+    def _segment(self) -> None:
+        if self.layer.value is not None:
+            self.session.attach(self.layer.value)
+        self.editor.run()
+
+    def _apply(self) -> None:
+        canvas, old = self.session.need(), self.editor
+        # A box shows a rounded value, which must not replace the exact one.
+        *spacing, height, weight = (
+            known if abs(box.value - known) < box.step else box.value
+            for box, known in zip(self.spacing + self.body, self._known(), strict=True)
+        )
+        if any(spacing) and not all(spacing):
+            raise EdgeMRFError("Give all three spacings.")
+        facts = {"height_cm": height or None, "weight_kg": weight or None}
+        study = old.study.with_facts(spacing=spacing if all(spacing) else None, **facts)
+        opened: Opened = canvas.image.metadata[KEY]
+        canvas.image.metadata[KEY] = replace(opened, source=study, editor=old.moved_to(study))
+        self.session.detach()
+        self.session.attach(canvas.image)
+
+    def _save_as(self) -> None:
+        if path := self.ask_path("Save the work", f"Saved work (*{archive.SUFFIX})", WORK):
+            self._save(path)
+
+    def _save(self, path: Any) -> None:
+        editor = self.editor
+        self.session.in_background(
+            lambda _: editor.save(path, overwrite=True),
+            lambda saved: self.session.told.emit(f"Saved {saved.name}."),
+        )
+
+    def _export(self) -> None:
+        editor = self.editor
+        if folder := self.ask_path("Export into a folder"):
+            formats = [*USUAL, *(box.text for box in self.extras if box.value)]
+            own = editor.path == folder / WORK
+            self.session.in_background(
+                lambda _: export(editor.result, folder, formats, overwrite=own),
+                lambda _: self.session.told.emit(f"Exported to {folder}."),
+            )
+
+    def _labels(self) -> None:
+        canvas = self.session.need()
+        self.session.in_background(lambda _: canvas.editor.result.labels(), canvas.add_labels)

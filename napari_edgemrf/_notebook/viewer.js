@@ -1,0 +1,374 @@
+// The browser half of the widget. It draws what Python sends, and reports the mouse and keys.
+// All text is set through textContent, so nothing from a user's files can become markup.
+
+const SIZE = 440;
+const REACH = 9;
+const FRAME_MS = 40;
+
+function make(tag, properties = {}, ...children) {
+  const element = Object.assign(document.createElement(tag), properties);
+  element.append(...children);
+  return element;
+}
+
+function typed(Kind, view) {
+  return new Kind(view.buffer.slice(view.byteOffset, view.byteOffset + view.byteLength));
+}
+
+function slider(label, max, value, oninput) {
+  const input = make("input", { type: "range", min: 0, max, ariaLabel: label });
+  const output = make("output");
+  input.value = value;
+  input.oninput = () => oninput(Number(input.value));
+  const show = (position, text = position) => {
+    input.value = position;
+    output.textContent = text;
+  };
+  return { input, show, row: make("label", { className: "slide" }, make("span", {}, label), input, output) };
+}
+
+/** The image with its contours, and the zoom and pan that map it to the screen. */
+class Picture {
+  canvas = make("canvas", { tabIndex: 0, className: "picture", ariaLabel: "Short-axis image" });
+  buffer = make("canvas");
+  window = 2048;
+  level = 1024;
+  stroke = [];
+  scene = {};
+
+  setImage(image) {
+    const first = !this.image;
+    this.image = { ...image, pixels: typed(Uint16Array, image.pixels) };
+    [this.buffer.height, this.buffer.width] = image.shape.slice(2);
+    this.painted = null;
+    if (first) this.fit([0, 0], image.shape.slice(2));
+  }
+
+  setScene(scene) {
+    this.scene = scene.walls ? { ...scene, walls: typed(Float32Array, scene.walls) } : {};
+  }
+
+  fit(corner, size) {
+    this.middle = corner.map((start, axis) => start + size[axis] / 2 - 0.5);
+    this.zoom = SIZE / Math.max(...size.map((n, axis) => n * this.image.pixel[axis]));
+  }
+
+  toScreen(point) {
+    return [1, 0].map((a) => SIZE / 2 + (point[a] - this.middle[a]) * this.image.pixel[a] * this.zoom);
+  }
+
+  toImage(screen) {
+    return [0, 1].map((a) => this.middle[a] + (screen[1 - a] - SIZE / 2) / this.image.pixel[a] / this.zoom);
+  }
+
+  /** Move the view so that an image point lies at a place on the screen. */
+  put(point, screen) {
+    const now = this.toImage(screen);
+    this.middle = this.middle.map((value, axis) => value + point[axis] - now[axis]);
+  }
+
+  walls(frame) {
+    if (this.scene.slice !== this.image.slice) return [];
+    const frames = this.image.shape[0];
+    const points = this.scene.walls.length / (4 * frames);
+    return [0, 1].map((wall) => {
+      const start = (wall * frames + frame) * points * 2;
+      const outline = Array.from({ length: points }, (_, n) => this.scene.walls.subarray(start + 2 * n));
+      return Number.isNaN(outline[0][0]) ? [] : outline;
+    });
+  }
+
+  markers(frame) {
+    return this.scene.slice === this.image.slice ? this.scene.markers[frame] : [];
+  }
+
+  path(points) {
+    const path = new Path2D();
+    for (const point of points) path.lineTo(...this.toScreen(point));
+    path.closePath();
+    return path;
+  }
+
+  /** Whether a press here would take hold of something, and so must not pan. */
+  touches(frame, [x, y]) {
+    const context = this.buffer.getContext("2d");
+    context.lineWidth = 2 * REACH;
+    const near = ([, ...point]) => Math.hypot(...this.toScreen(point).map((v, a) => v - [x, y][a])) <= REACH;
+    return this.markers(frame).some(near) || this.walls(frame).some((w) => context.isPointInStroke(this.path(w), x, y));
+  }
+
+  paint(frame) {
+    const key = [frame, this.window, this.level].join();
+    if (key === this.painted) return;
+    this.painted = key;
+    const { width, height } = this.buffer;
+    const grey = Uint8ClampedArray.from({ length: 4096 }, (_, v) => 255 * ((v - this.level) / this.window + 0.5));
+    const data = new ImageData(width, height);
+    const out = new Uint32Array(data.data.buffer);
+    const pixels = this.image.pixels.subarray(frame * out.length);
+    for (let i = 0; i < out.length; i++) out[i] = 0xff000000 | (grey[pixels[i]] * 0x010101);
+    this.buffer.getContext("2d").putImageData(data, 0, 0);
+  }
+
+  draw(frame) {
+    const { colors, shape } = this.image;
+    const ratio = window.devicePixelRatio;
+    this.paint(frame);
+    this.canvas.width = this.canvas.height = SIZE * ratio;
+    const context = this.canvas.getContext("2d");
+    context.scale(ratio, ratio);
+    const [left, top] = this.toScreen([-0.5, -0.5]);
+    const [right, bottom] = this.toScreen([shape[2] - 0.5, shape[3] - 0.5]);
+    context.drawImage(this.buffer, left, top, right - left, bottom - top);
+    context.lineWidth = 2;
+    this.walls(frame).forEach((outline, wall) => {
+      const doubtful = wall === 0 && this.scene.doubtful[frame];
+      context.strokeStyle = colors[doubtful ? "doubtful" : ["endo", "epi"][wall]];
+      context.setLineDash(doubtful ? [7, 4] : []);
+      context.stroke(this.path(outline));
+    });
+    context.strokeStyle = colors.pin;
+    context.stroke(this.path(this.stroke));
+    for (const [kind, ...point] of this.markers(frame)) {
+      context.fillStyle = colors[kind];
+      context.beginPath();
+      context.arc(...this.toScreen(point), kind === "pin" ? 4.5 : 3.5, 0, 7);
+      context.fill();
+    }
+    if (this.cursor) context.strokeRect(this.cursor[0] - 6, this.cursor[1] - 6, 12, 12);
+  }
+}
+
+/** The volume curve as SVG, which takes its colours from the page. */
+function curveView(onFrame) {
+  const svg = (tag, attributes, text = "") => {
+    const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
+    for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
+    element.textContent = text;
+    return element;
+  };
+  const root = svg("svg", { viewBox: "0 0 320 120", class: "curve", role: "img", "aria-label": "Volume curve" });
+  const cursor = svg("line", { y1: 14, y2: 116, class: "cursor" });
+  let count = 1;
+  const x = (frame) => 34 + (276 * frame) / Math.max(count - 1, 1);
+  root.onclick = (event) => {
+    const box = root.getBoundingClientRect();
+    onFrame(Math.round((((320 * (event.clientX - box.left)) / box.width - 34) / 276) * (count - 1)));
+  };
+  const show = ({ curve = [], label = "", phases = {} }) => {
+    count = curve.length;
+    const [low, high] = [Math.min(...curve), Math.max(...curve)];
+    const y = (volume) => 104 - (80 * (volume - low)) / (high - low || 1);
+    root.replaceChildren();
+    if (!count) return;
+    root.append(svg("text", { x: 160, y: 10, "text-anchor": "middle" }, label), cursor);
+    root.append(svg("polyline", { points: curve.map((v, t) => [x(t), y(v)]).join(" ") }));
+    for (const volume of [low, high]) root.append(svg("text", { x: 0, y: y(volume) + 4 }, volume.toFixed(0)));
+    for (const [name, t] of Object.entries(phases)) {
+      if (t !== null) root.append(svg("text", { x: x(t) - 7, y: y(curve[t]) + 13 }, name));
+    }
+  };
+  const mark = (frame) => ["x1", "x2"].forEach((end) => cursor.setAttribute(end, x(frame)));
+  return { root, show, mark };
+}
+
+/** One press, move and release on the picture, whether from the mouse or the keyboard. */
+function gestures(picture, send, place, tool, draw) {
+  let held = null;
+  return {
+    holding: () => held !== null,
+    press(screen, secondary) {
+      const point = picture.toImage(screen);
+      const reach = REACH / picture.zoom / picture.image.pixel[1];
+      if (secondary) return send("unpin", reach, ...place(), ...point);
+      const dragging = tool.value === "drag" && picture.touches(place()[0], screen);
+      held = { point, screen, kind: dragging ? "drag" : tool.value.startsWith("draw") ? "draw" : "pan" };
+      if (dragging) send("grab", reach * 1.2, ...place(), ...point);
+    },
+    move(screen) {
+      if (held?.kind === "drag") send("drag", ...picture.toImage(screen));
+      else if (held?.kind === "draw") picture.stroke.push(picture.toImage(screen));
+      else if (held) picture.put(held.point, screen);
+      if (held && held.kind !== "drag") draw();
+    },
+    release(screen) {
+      if (held?.kind === "drag") send("release");
+      else if (held?.kind === "draw") send("draw", tool.value.slice(5), ...place(), picture.stroke.splice(0));
+      else if (held && Math.hypot(screen[0] - held.screen[0], screen[1] - held.screen[1]) < 4) {
+        if (tool.value === "click" || !picture.scene.walls) send("click", place()[1], ...held.point);
+        tool.value = "drag";
+      }
+      held = null;
+      draw();
+    },
+  };
+}
+
+function render({ model, el }) {
+  const send = (action, ...values) => model.send({ action, values });
+  const button = (text, onclick, title = "") => make("button", { type: "button", onclick, title }, text);
+  const picture = new Picture();
+  picture.setImage(model.get("_image"));
+  const [frames, slices] = picture.image.shape;
+  let frame = model.get("frame");
+  let playing = null;
+  let framed = false;
+  const place = () => [frame, picture.image.slice];
+  const clamp = (value, count) => Math.max(0, Math.min(count - 1, value));
+  const sync = (name, value) => {
+    model.set(name, value);
+    model.save_changes();
+  };
+
+  const caption = make("div", { className: "caption" });
+  const curve = curveView((t) => sync("frame", clamp(t, frames)));
+  const frameSlider = slider("Frame", frames - 1, frame, (t) => sync("frame", t));
+  const sliceSlider = slider("Slice", slices - 1, 0, (z) => sync("slice", z));
+  function draw() {
+    picture.draw(frame);
+    frameSlider.show(frame);
+    sliceSlider.show(model.get("slice"));
+    curve.mark(frame);
+    caption.textContent = picture.scene.captions?.[frame] ?? "";
+    picture.canvas.dispatchEvent(new CustomEvent("drawn", { detail: { frame, picture } }));
+  }
+  const greys = ["window", "level"].map((name) => {
+    const control = slider(name === "window" ? "Window" : "Level", 4095, picture[name], (value) => {
+      picture[name] = Math.max(value, 1);
+      draw();
+    });
+    return control.row;
+  });
+
+  // Playing stays in the browser; Python hears of the frame when it stops.
+  const play = button("Play", () => {
+    playing = playing ? clearInterval(playing) : setInterval(() => draw((frame = (frame + 1) % frames)), FRAME_MS);
+    play.textContent = playing ? "Pause" : "Play";
+    if (!playing) sync("frame", frame);
+  });
+  const tools = { drag: "Drag walls", click: "Click cavity", "draw-endo": "Draw endo", "draw-epi": "Draw epi" };
+  const tool = make("select", { ariaLabel: "Tool" }, ...Object.entries(tools).map(([k, text]) => new Option(text, k)));
+  const gesture = gestures(picture, send, place, tool, draw);
+  const fit = () => draw(picture.fit(...(model.get("_numbers").box ?? [[0, 0], picture.image.shape.slice(2)])));
+  const zoom = (factor, screen) => {
+    const point = picture.toImage(screen);
+    picture.zoom *= factor;
+    draw(picture.put(point, screen));
+  };
+
+  const { canvas } = picture;
+  const at = (event) => [event.offsetX, event.offsetY].map((v) => (v * SIZE) / canvas.clientWidth);
+  canvas.onpointerdown = (event) => {
+    if (playing) play.click();
+    canvas.setPointerCapture(event.pointerId);
+    gesture.press(at(event), event.button === 2);
+  };
+  canvas.onpointermove = (event) => gesture.move(at(event));
+  canvas.onpointerup = canvas.onpointercancel = (event) => gesture.release(at(event));
+  canvas.oncontextmenu = (event) => (event.stopPropagation(), false);
+  canvas.onwheel = (event) => {
+    // The page scrolls as usual until the picture is clicked.
+    if (document.activeElement !== canvas) return;
+    event.preventDefault();
+    zoom(Math.exp(-event.deltaY / 500), at(event));
+  };
+  canvas.onkeydown = (event) => {
+    const step = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] }[event.key];
+    const cursor = () => (picture.cursor ??= [SIZE / 2, SIZE / 2]);
+    const keys = {
+      " ": () => play.click(),
+      n: () => send("doubt"),
+      x: () => send("toggle", ...place(), event.shiftKey),
+      z: () => send(event.shiftKey ? "redo" : "undo"),
+      "+": () => zoom(1.25, [SIZE / 2, SIZE / 2]),
+      "-": () => zoom(0.8, [SIZE / 2, SIZE / 2]),
+      0: fit,
+      enter: () => (gesture.holding() ? gesture.release(cursor()) : gesture.press(cursor(), false)),
+      delete: () => gesture.press(cursor(), true),
+    };
+    if (step && event.shiftKey) {
+      picture.cursor = cursor().map((value, axis) => value + 4 * step[axis]);
+      draw(gesture.move(picture.cursor));
+    } else if (step?.[0]) sync("frame", (frame + step[0] + frames) % frames);
+    else if (step) sync("slice", clamp(model.get("slice") - step[1], slices));
+    else if (keys[event.key.toLowerCase()]) keys[event.key.toLowerCase()]();
+    else return;
+    event.preventDefault();
+  };
+
+  const status = make("div", { className: "status", role: "status" });
+  const notes = make("div", { className: "notes" });
+  const table = make("dl");
+  const weights = make("div");
+  const sliders = new Map();
+  const models = make("select", { ariaLabel: "Model", onchange: () => send("model", models.value) });
+  const recovery = make("div", { className: "bar" }, "Unsaved work found:");
+  recovery.append(button("Restore", () => send("recover", true)), button("Discard", () => send("recover", false)));
+  let sliding = null;
+
+  const views = {
+    frame: () => draw((frame = model.get("frame"))),
+    slice: draw,
+    _image: () => draw(picture.setImage(model.get("_image"))),
+    _scene: () => draw(picture.setScene(model.get("_scene"))),
+    _status() {
+      status.textContent = model.get("_status").text ?? "";
+      status.classList.toggle("error", Boolean(model.get("_status").error));
+    },
+    _numbers() {
+      const numbers = model.get("_numbers");
+      table.replaceChildren(...(numbers.rows ?? []).map(([k, v]) => make("div", {}, make("dt", {}, k), make("dd", {}, v))));
+      notes.replaceChildren(...(numbers.notes ?? []).map((note) => make("p", {}, note)));
+      curve.show(numbers);
+      if (numbers.box && !framed) fit((framed = true));
+    },
+    _controls() {
+      const controls = model.get("_controls");
+      recovery.hidden = !controls.recoverable;
+      models.replaceChildren(...controls.models.map((name) => new Option(name, name, false, name === controls.model)));
+      if (sliders.size !== controls.weights.length) {
+        sliders.clear();
+        for (const { name, label, effect, scale } of controls.weights) {
+          const values = typed(Float64Array, scale);
+          const control = slider(label, values.length - 1, 0, (position) => {
+            sliding = name;
+            control.show(position, values[position]);
+            send("weight", name, values[position]);
+          });
+          control.input.onchange = () => ((sliding = null), send("release"));
+          control.row.title = effect;
+          sliders.set(name, control);
+        }
+        weights.replaceChildren(...[...sliders.values()].map((control) => control.row));
+      }
+      for (const { name, position, value } of controls.weights) {
+        if (name !== sliding) sliders.get(name).show(position, value);
+      }
+    },
+  };
+
+  const help =
+    "Drag a wall to pin it; right-click a pin to remove it. On the picture: arrows change frame and slice, " +
+    "space plays, + − 0 zoom, N next doubtful, X add or drop, Z undo, Shift+Z redo; Shift+arrows move a cursor, " +
+    "Enter presses and releases it, Delete removes its pin.";
+  const left = make("div", { className: "left" }, canvas, caption, frameSlider.row, sliceSlider.row, ...greys);
+  const right = make("div", { className: "right" }, notes, curve.root, table);
+  right.append(make("div", { className: "bar" }, "Model", models, button("Reset θ", () => send("reset_theta"))), weights);
+  const bar = make("div", { className: "bar" }, play, tool, button("Undo", () => send("undo")), button("Redo", () => send("redo")));
+  bar.append(button("Next doubtful contour", () => send("doubt")), button("Add or drop", () => send("toggle", ...place(), false)));
+  bar.append(button("Fit view", fit));
+  const root = make("div", { className: "edgemrf" }, bar, recovery, status, make("div", { className: "body" }, left, right));
+  root.append(make("details", {}, make("summary", {}, "Mouse and keys"), help));
+  // Keep the notebook's own shortcuts, such as X to cut a cell, away from these controls.
+  root.dataset.lmSuppressShortcuts = "true";
+  root.onkeydown = (event) => event.stopPropagation();
+  el.append(root);
+
+  for (const [name, view] of Object.entries(views)) {
+    model.on(`change:${name}`, view);
+    view();
+  }
+  return () => clearInterval(playing);
+}
+
+export default { render };

@@ -1,0 +1,1 @@
+"""Many studies: finding them, segmenting them, and the table of their results."""

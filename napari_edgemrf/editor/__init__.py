@@ -1,0 +1,1 @@
+"""The controller that napari and the notebook share. It needs no screen."""

@@ -1,0 +1,77 @@
+"""What the mouse can take hold of, and what dragging it does to the edits."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from .. import contours
+from ..edits import WALLS, Edits, Pin, Point, Wall
+from ..features.pins import anchor
+from ..result import Result
+
+Handle = Callable[[float, float], Edits]
+"""The edits with the thing that is held put at (row, col)."""
+
+
+def pin_near(edits: Edits, at: Point, reach: float) -> Pin | None:
+    """The nearest pin on an image, within `reach` pixels."""
+    here = [p for p in edits.pins if isinstance(p, Pin) and (p.frame, p.slice) == (at.frame, at.slice)]
+    return min((p for p in here if _apart(p, at) <= reach), key=partial(_apart, at), default=None)
+
+
+def grab(result: Result, edits: Edits, at: Point, reach: float) -> Handle | None:
+    """Take hold of a pin, the insertion point, the centre or a wall, within `reach` pixels."""
+    image = at.frame, at.slice
+    if pin := pin_near(edits, at, reach):
+        return partial(pinned, without(edits, pin), pin.wall, *image)
+    if (insertion := result.insertion(*image)) and _apart(insertion, at) <= 0.7 * reach:
+        return lambda row, col: replace(edits, insertion=Point(*image, row, col))
+    place = np.array([[at.row, at.col]])
+    gaps = {
+        wall: float(contours.distances(place, outline)[0])
+        for wall in WALLS
+        if contours.exists(outline := getattr(result, wall)[image])
+    }
+    to_wall = min(gaps.values(), default=np.inf)
+    if np.linalg.norm(result.centers[image] - place) <= min(reach, to_wall):
+        return partial(centered, edits, *image)
+    if to_wall <= reach:
+        return partial(pinned, edits, min(gaps, key=gaps.__getitem__), *image)
+    return None
+
+
+def pinned(edits: Edits, wall: Wall, frame: int, index: int, row: float, col: float) -> Edits:
+    """The edits with one more pin."""
+    return replace(edits, pins=(*edits.pins, Pin(wall, frame, index, row, col)))
+
+
+def centered(edits: Edits, frame: int, index: int, row: float, col: float) -> Edits:
+    """The edits with one image's centre moved."""
+    others = [point for point in edits.centers if (point.frame, point.slice) != (frame, index)]
+    return replace(edits, centers=(*others, Point(frame, index, row, col)))
+
+
+def without(edits: Edits, *gone: object) -> Edits:
+    """The edits less some pins or drawings."""
+    return replace(edits, pins=[pin for pin in edits.pins if pin not in gone])
+
+
+def tidied(edits: Edits, result: Result) -> Edits:
+    """The edits less the pins that the newest has overruled, which would only mislead."""
+    if not edits.pins or not result.acquisition.spacing:
+        return edits
+    newest = edits.pins[-1]
+    place = partial(anchor, centers=result.centers[:, newest.slice], pixel_mm=result.pixel_mm, walls=2)
+    overruled = [
+        pin
+        for pin in edits.pins[:-1]
+        if (pin.frame, pin.slice) == (newest.frame, newest.slice)
+        and not (place([pin]).labels == place([pin, newest]).labels).any()
+    ]
+    return without(edits, *overruled)
+
+
+def _apart(first: Pin | Point, second: Pin | Point) -> float:
+    return float(np.hypot(first.row - second.row, first.col - second.col))

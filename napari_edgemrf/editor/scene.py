@@ -1,0 +1,44 @@
+"""What a view draws over one slice, the same in napari and in the notebook."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..arrays import Array
+from ..edits import Edits, Pin
+from ..result import DOUBTFUL, Result
+
+
+@dataclass(frozen=True)
+class Scene:
+    """Some frames of a slice.
+
+    Attributes
+    ----------
+    walls : (wall, frame, point, 2) contours
+    doubtful, captions : for each frame
+    markers : for each frame, (kind, row, col) of the "center", the "insertion" and each "pin"
+    """
+
+    walls: Array
+    doubtful: list[bool]
+    captions: list[str]
+    markers: list[list[tuple[str, float, float]]]
+
+
+def scene(result: Result, edits: Edits, index: int, frames: Sequence[int]) -> Scene:
+    """The scene of a slice. Pins come from `edits`, which may be ahead of `result`."""
+    markers = {t: [("center", *result.centers[t, index].tolist())] for t in frames}
+    for t in frames:
+        if point := result.insertion(t, index):
+            markers[t].append(("insertion", point.row, point.col))
+    for pin in edits.pins:
+        if isinstance(pin, Pin) and pin.slice == index and pin.frame in markers:
+            markers[pin.frame].append(("pin", pin.row, pin.col))
+    confidence, captions = result.confidence[frames, index], []
+    for sure, share in zip(confidence, result.wall_coverage[0, frames, index], strict=True):
+        counts = "left out, " if share == 0 else f"counts {share:.0%}, " if share < 1 else ""
+        captions.append(f"{'doubtful, ' * int(sure < DOUBTFUL)}{counts}confidence {sure:.2f}")
+    walls = np.array([result.endo[frames, index], result.epi[frames, index]])
+    return Scene(walls, (confidence < DOUBTFUL).tolist(), captions, list(markers.values()))

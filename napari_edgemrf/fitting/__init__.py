@@ -1,0 +1,1 @@
+"""Comparing contours with a reference, and searching for the θ that brings them closest."""

@@ -1,0 +1,137 @@
+"""`edgemrf train`: rebuild the shipped models, or adapt one to a user's labelled folder."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from types import ModuleType
+
+import numpy as np
+from tqdm import tqdm
+
+from .. import contours, polar
+from ..atomic import PathLike, write_text, writing
+from ..errors import EdgeMRFError
+from ..fitting.search import clicks_for, fit, targets_of
+from ..model import Model, load_model
+from ..readers.labelled import Case, find_cases
+from ..segmentation import Pipeline
+
+# The temporal weight is not searched beside a network: accuracy is flat in it, so it is set by
+# the jitter that it leaves (docs/accuracy.md).
+LEARNED_START = {"learned": 1.0, "spatial": 0.3, "temporal": 1.0}
+PAPER_START = {"edge": 30, "spread": 10, "ratio": 300, "spatial": 0.3, "intensity": 3, "temporal": 0.1}
+PAPER_FEATURES = ("edge", "spread", "ratio", "intensity")
+PAPER_ROUNDS = 3
+ITERATIONS = 120
+ACDC_LICENCE, OWN_LICENCE = "CC-BY-NC-SA-4.0", "BSD-3-Clause"
+
+
+def train(
+    folder: PathLike,
+    *,
+    start: Model | PathLike | None = "default",
+    steps: int | None = None,
+    iterations: int = ITERATIONS,
+    seed: int = 0,
+    checkpoints: PathLike | None = None,
+) -> Model:
+    """A model for the convention of a folder in Sunnybrook, ACDC or York layout.
+
+    Parameters
+    ----------
+    start : the model to fine-tune, whose licence the new one keeps. "paper" searches θ alone.
+        None trains new networks on nothing but this folder and generated phantoms.
+    steps : of gradient descent; 0 leaves the networks as they are
+    iterations : of the random search for θ
+    checkpoints : a folder from which an interrupted run goes on
+    """
+    cases = [load() for load in find_cases(folder)]
+    base = None if start is None else load_model(start)
+    if base and not base.networks:
+        return fit_paper(cases, iterations, seed)
+    taught, held_out = split(cases)
+    if base is None:
+        networks = _networks().from_nothing(taught, [], steps, seed, checkpoints)
+        base = Model("trained", LEARNED_START, networks=networks)
+    elif steps != 0:
+        tuned = _networks().fine_tuned(base.networks, taught, steps, seed, checkpoints)
+        base = replace(base, name="trained", networks=tuned)
+    return fit_learned(base, held_out or taught, iterations, seed)
+
+
+def rebuild(data: PathLike, output: PathLike, steps: int | None, iterations: int, seed: int) -> None:
+    """Write the files of the package's `models` folder, from `acdc/train` and `sunnybrook/train`."""
+    acdc, sunnybrook = (
+        [load() for load in find_cases(Path(data, name, "train"))] for name in ("acdc", "sunnybrook")
+    )
+    (taught, held_out), (others, others_held_out) = split(acdc), split(sunnybrook)
+    checkpoints = Path(output, "checkpoints")
+    networks = _networks().from_nothing(taught, others, steps, seed, checkpoints)
+    tuned = _networks().fine_tuned(networks, others, steps, seed, checkpoints)
+    models = [fit_paper(sunnybrook, iterations, seed)]
+    for name, own, cases in [("default", networks, held_out), ("sunnybrook", tuned, others_held_out)]:
+        model = Model(name, LEARNED_START, networks=own, licence=ACDC_LICENCE)
+        models.append(fit_learned(model, cases, iterations, seed))
+    for model in models:
+        write_text(Path(output, f"{model.name}.json"), model.description())
+        for role, network in model.networks.items():
+            with writing(Path(output, f"{model.name if role == 'walls' else role}.onnx")) as draft:
+                draft.write_bytes(network)
+
+
+def split(cases: Sequence[Case]) -> tuple[list[Case], list[Case]]:
+    """The cases to teach a network, and every seventh, held out to fit θ and to validate."""
+    held_out = list(cases[3::7])
+    return [case for index, case in enumerate(cases) if index % 7 != 3], held_out
+
+
+def fit_learned(model: Model, cases: Sequence[Case], iterations: int, seed: int) -> Model:
+    """Search θ beside a network, keeping only those of the paper's features that help."""
+    return _searched(model, cases, ("spatial", *PAPER_FEATURES), PAPER_FEATURES, iterations, seed)
+
+
+def fit_paper(cases: Sequence[Case], iterations: int, seed: int) -> Model:
+    """Learn μ(n), then search θ. The centres depend on θ, so they are found again between rounds."""
+    model = Model("paper", PAPER_START, learn_mu(cases), licence=OWN_LICENCE)
+    for done in range(PAPER_ROUNDS):
+        model = _searched(model, cases, PAPER_START, (), iterations // PAPER_ROUNDS, seed + done)
+    return model
+
+
+def learn_mu(cases: Sequence[Case]) -> tuple[float, ...]:
+    """Eq. 11: the mean step in labels onto each ray, over the endocardial contours."""
+    steps = []
+    for case in cases:
+        pixel_mm = np.array((case.study.spacing or (1, 1, 1))[1:])
+        for outline in (outline * pixel_mm for outline in case.endo.values()):
+            radii = contours.radii(outline, contours.centroid(outline), polar.DIRECTIONS)
+            steps.append(polar.label_of(radii) - np.roll(polar.label_of(radii), 1))
+    return tuple(np.nanmean(steps, axis=0).round(4).tolist())
+
+
+def _searched(
+    model: Model,
+    cases: Sequence[Case],
+    free: Sequence[str] | dict[str, float],
+    optional: Sequence[str],
+    iterations: int,
+    seed: int,
+) -> Model:
+    targets = []
+    for case in cases:
+        pipeline = Pipeline(case.study, model)
+        targets += targets_of(pipeline, clicks_for(case, model), (case.endo, case.epi))
+    with tqdm(desc=f"θ of {model.name}", total=iterations, mininterval=2) as bar:
+        theta, before, after = fit(
+            targets, model.theta, free, iterations, seed, lambda *_: bar.update(), optional  # type: ignore[arg-type]
+        )
+        bar.set_postfix_str(f"mean distance {before:.3f} mm, now {after:.3f} mm")
+    return replace(model, theta=theta)
+
+
+def _networks() -> ModuleType:
+    try:
+        from . import networks
+    except ImportError as error:
+        raise EdgeMRFError(f"Training a network needs the train extra: {error}.") from error
+    return networks

@@ -1,0 +1,223 @@
+import json
+import shutil
+import zipfile
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from dicom_files import SECRETS
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import napari_edgemrf as em
+from napari_edgemrf import contours
+
+
+def assert_same(first, second):
+    for name in ("endo", "epi", "wall_coverage", "confidence"):
+        np.testing.assert_array_equal(getattr(first, name), getattr(second, name))
+    assert first.indices() == second.indices()
+
+
+def drag_wall(editor, frame=2, index=4, ray=8, by=(-3, -3)):
+    start = editor.result.endo[frame, index, ray]
+    assert editor.grab(em.Point(frame, index, *start), 1)
+    for share in (0.3, 0.6, 1):
+        editor.drag(*(start + share * np.array(by)))
+    editor.release()
+    return start + by
+
+
+STEPS = [
+    lambda e: e.set_theta({"temporal": 5}, dragging=True),
+    lambda e: e.set_theta({"edge": 3, "spatial": 2}),
+    lambda e: e.pin("endo", 3, 4, 60, 62),
+    lambda e: e.pin("epi", 0, 2, 45, 70),
+    lambda e: e.move_center(1, 4, 63, 69),
+    lambda e: e.include(range(4), 0, True),
+    lambda e: e.include([5], 6, False),
+    lambda e: e.click(3, 64, 68),
+    lambda e: e.edit(es_frame=5),
+    lambda e: e.look_at(1),
+    lambda e: e.result,
+    em.Editor.undo,
+    em.Editor.redo,
+    em.Editor.reset_theta,
+]
+
+
+@settings(max_examples=10)
+@given(st.lists(st.sampled_from(STEPS), min_size=4, max_size=10))
+def test_after_any_steps_the_editor_shows_what_segment_gives(small, steps):
+    editor = em.Editor(small.study)
+    for step in steps:
+        step(editor)
+    assert_same(editor.result, em.segment(small.study, theta=editor.state.theta, edits=editor.edits))
+
+
+def test_a_drag_is_one_step_to_undo_and_its_pin_can_be_moved_and_removed(dicom_result):
+    editor = em.Editor(dicom_result)
+    end = drag_wall(editor)
+    dragged = editor.result
+    assert editor.edits.pins == (em.Pin("endo", 2, 4, *end),)
+    editor.undo()
+    assert_same(editor.result, dicom_result)
+    editor.redo()
+    assert_same(editor.result, dragged)
+    assert editor.grab(em.Point(2, 4, *end), 1)
+    editor.drag(*(end + 1))
+    assert editor.edits.pins == (em.Pin("endo", 2, 4, *(end + 1)),)
+    assert editor.unpin(em.Point(2, 4, *(end + 1)), 1)
+    assert_same(editor.result, dicom_result)
+
+
+def test_the_visible_slice_is_solved_first(dicom_result):
+    editor, updates = em.Editor(dicom_result), []
+    editor.run()
+    before = editor.result
+    editor.subscribe(updates.append)
+    editor.look_at(2)
+    editor.set_theta({"spatial": 30})
+    after = editor.result
+    first = next(update for update in updates if update.result)
+    assert not first.settled
+    np.testing.assert_array_equal(first.result.endo[:, 2], after.endo[:, 2])
+    np.testing.assert_array_equal(first.result.endo[:, 5], before.endo[:, 5])
+
+
+def test_a_change_that_cannot_be_solved_is_taken_back(dicom_result):
+    editor = em.Editor(dicom_result)
+    editor.pin("epi", 0, 4, 45, 70)
+    pinned = editor.result
+    editor.click(4, 64, 68)
+    editor.solver.wait()
+    editor.set_model("paper")
+    with pytest.raises(em.EdgeMRFError, match="only the endocardium"):
+        _ = editor.result
+    assert editor.result.edits.pins == pinned.edits.pins
+    assert editor.result.provenance.model == "default"
+
+
+def test_the_insertion_point_can_be_dragged_and_turns_the_segments(dicom_result):
+    editor = em.Editor(dicom_result)
+    point, target = dicom_result.insertion(), dicom_result.epi[0, dicom_result.insertion().slice, 5]
+    assert editor.grab(point, 1)
+    editor.drag(*target)
+    moved = editor.result.insertion()
+    assert (moved.row, moved.col) == pytest.approx(target, abs=0.3)
+    assert not np.allclose(editor.result.segments().ed_thickness_mm, dicom_result.segments().ed_thickness_mm)
+
+
+def test_doubts_are_walked_by_the_ejection_fraction_at_stake(result):
+    confidence = np.ones_like(result.confidence)
+    confidence[3, 4] = confidence[7, 8] = confidence[7, 0] = 0.5
+    editor = em.Editor(replace(result, confidence=confidence))
+    walk = [editor.next_doubt() for _ in range(4)]
+    assert [(doubt.frame, doubt.slice) for doubt in walk] == [(7, 0), (7, 8), (3, 4), (7, 0)]
+    assert walk[0].left_out
+
+
+def test_fitting_theta_comes_closer_to_the_corrections_and_saves_as_a_model(small, tmp_path):
+    editor = em.Editor(small.study)
+    editor.set_theta({"edge": 800, "spatial": 0.01})
+    editor.draw("endo", 3, 3, small.endo[3, 3])
+    before, after = editor.fit_theta()
+    assert after < 0.7 * before
+    editor.save_model(tmp_path / "mine.edgemodel")
+    assert em.segment(small.study, model=tmp_path / "mine.edgemodel").theta == editor.state.theta
+
+
+def test_saved_work_reopens_exactly_and_editing_goes_on(dicom_result, tmp_path):
+    editor = em.Editor(dicom_result)
+    drag_wall(editor)
+    editor.draw("epi", 0, 3, dicom_result.epi[0, 3] + 0.5)
+    editor.set_theta({"temporal": 3})
+    editor.edit(ed_frame=1, added=[(0, 0)])
+    reopened = em.load(editor.save(tmp_path / "work.edgemrf"))
+    assert reopened.study is None
+    assert_same(reopened, editor.result)
+    assert (reopened.edits, reopened.theta) == (editor.edits, editor.state.theta)
+    again = em.Editor(reopened)
+    for each in (editor, again):
+        each.pin("endo", 5, 2, 60, 62)
+    assert_same(again.result, editor.result)
+
+
+def test_work_from_a_model_that_is_gone_keeps_its_untouched_slices(small, tmp_path):
+    gone = replace(em.load_model("sunnybrook"), name="gone")
+    saved = em.segment(small.study, model=gone, theta={"spatial": 2})
+    replace(saved, provenance=replace(saved.provenance, model_digest="0")).save(tmp_path / "w.edgemrf")
+    editor = em.Editor(em.load(tmp_path / "w.edgemrf", small.study))
+    editor.run()
+    assert_same(editor.result, saved)
+    end = drag_wall(editor)
+    np.testing.assert_array_equal(editor.result.endo[:, :4], saved.endo[:, :4])
+    assert contours.distances(end[None], editor.result.endo[2, 4]) < 0.5
+
+
+def test_saved_work_holds_no_identifier_path_or_pickle(dicom_result, dicom_folder, tmp_path):
+    dicom_result.save(tmp_path / "work.edgemrf")
+    with zipfile.ZipFile(tmp_path / "work.edgemrf") as file:
+        text = file.read("work.json").decode()
+        for name in set(file.namelist()) - {"work.json"}:
+            assert np.load(file.open(name), allow_pickle=False).dtype.kind == "f"
+    assert json.loads(text)["format"] == 1
+    assert not any(secret in text for secret in [*SECRETS.values(), dicom_folder.name, "/"])
+
+
+def test_moved_images_are_asked_for_and_different_ones_refused(dicom_folder, phantom, tmp_path):
+    shutil.copytree(dicom_folder, tmp_path / "here")
+    em.segment(em.open_study(tmp_path / "here")).save(tmp_path / "w.edgemrf")
+    (tmp_path / "here").rename(tmp_path / "there")
+    with pytest.raises(em.MovedImagesError):
+        em.Editor(em.load(tmp_path / "w.edgemrf"))
+    pixels = np.array(em.open_study(dicom_folder).images)
+    pixels[0, 0, 0, 0] += 1
+    for other in (phantom.study, em.Study(pixels)):
+        with pytest.raises(em.DifferentImagesError):
+            em.load(tmp_path / "w.edgemrf", other)
+    em.load(tmp_path / "w.edgemrf", tmp_path / "there")
+    assert em.Editor(em.load(tmp_path / "w.edgemrf")).study.path == tmp_path / "there"
+
+
+@pytest.mark.parametrize("opener", [em.load, em.load_model])
+def test_a_damaged_or_newer_file_gets_a_clear_error(result, tmp_path, opener):
+    path = tmp_path / "file"
+    (result if opener is em.load else em.load_model()).save(path)
+    whole = path.read_bytes()
+    flipped = bytearray(whole)
+    flipped[len(whole) // 2] ^= 255
+    for content in (b"", whole[: len(whole) // 2], flipped):
+        path.write_bytes(content)
+        with pytest.raises(em.EdgeMRFError, match="cannot be read"):
+            opener(path)
+    with zipfile.ZipFile(path, "w") as file:
+        for name in ("work.json", "model.json"):
+            file.writestr(name, '{"format": 99}')
+    with pytest.raises(em.EdgeMRFError, match="update napari-edgemrf"):
+        opener(path)
+
+
+def test_unsaved_corrections_survive_and_saved_ones_are_not_offered(dicom_result, tmp_path):
+    crashed = em.Editor(dicom_result)
+    drag_wall(crashed)
+    lost = crashed.result
+    editor = em.Editor(dicom_result.study)
+    editor.pin("endo", 0, 3, 60, 62)  # other work in between must not overwrite it
+    _ = editor.result
+    editor.recover()
+    assert_same(editor.result, lost)
+    editor.save(tmp_path / "w.edgemrf")
+    later = em.Editor(dicom_result.study)
+    assert not later.result.edits
+    assert later.recoverable is None
+
+
+def test_running_again_never_overwrites_corrections(dicom_result, tmp_path):
+    editor = em.Editor(dicom_result)
+    drag_wall(editor)
+    path = editor.save(tmp_path / "work.edgemrf")
+    for write in (dicom_result.save, em.Editor(dicom_result).save, lambda _: em.export(dicom_result, tmp_path)):
+        with pytest.raises(em.EdgeMRFError, match="corrections that would be lost"):
+            write(path)
+    assert em.load(path).edits == editor.edits

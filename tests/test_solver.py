@@ -1,0 +1,107 @@
+import itertools
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from min_cut import exact_labels
+
+from napari_edgemrf.mrf import Energy, solve
+
+
+@st.composite
+def energies(draw, shapes, convex=False):
+    frames, walls, rays, labels = shape = draw(st.sampled_from(shapes))
+    rng = np.random.default_rng(draw(st.integers(0, 2**32)))
+    return Energy(
+        rng.uniform(0, 4, shape).astype(np.float32),
+        spatial=rng.uniform(0, 1.5),
+        mu=rng.uniform(-1, 1, rays),
+        intensity=0 if convex else rng.uniform(0, 8),
+        image=rng.random((frames, rays, labels), np.float32),
+        temporal=rng.uniform(0, 1.5),
+        drift=rng.uniform(-1, 1, (frames, walls)),
+        ray_beam=draw(st.integers(1, 3)),
+        frame_beam=draw(st.integers(1, 4)),
+        linked=draw(st.booleans()),
+        cyclic=draw(st.booleans()),
+    )
+
+
+def energy_of(energy, labels):
+    """Eq. 4 written out, for (candidate, frame, wall, ray) labels; infinite if a beam breaks."""
+    frames, walls, rays = np.indices(labels.shape[1:])
+    total = energy.unary[frames, walls, rays, labels].sum(axis=(1, 2, 3), dtype=float)
+    around = labels - np.roll(labels, 1, axis=3)
+    total += energy.spatial * ((around - energy.mu) ** 2).sum(axis=(1, 2, 3))
+    if energy.image is not None:
+        seen = energy.image[frames[:, 0], rays[:, 0], labels[:, :, 0]]
+        total += energy.intensity * ((seen - np.roll(seen, 1, axis=2)) ** 2).sum(axis=(1, 2))
+    allowed = (np.abs(around) <= energy.ray_beam).all(axis=(1, 2, 3))
+    allowed &= (np.diff(labels, axis=2) >= 0).all(axis=(1, 2, 3))
+    if energy.linked:
+        first = 0 if energy.cyclic and labels.shape[1] > 2 else 1
+        onward = labels - np.roll(labels, 1, axis=1)
+        misses = (onward - np.asarray(energy.drift)[..., None])[:, first:]
+        total += energy.temporal * (misses**2).sum(axis=(1, 2, 3))
+        allowed &= (np.abs(onward[:, first:]) <= energy.frame_beam).all(axis=(1, 2, 3))
+    return np.where(allowed, total, np.inf)
+
+
+def brute_force(energy):
+    *shape, labels = energy.unary.shape
+    every = np.array(list(itertools.product(range(labels), repeat=int(np.prod(shape)))))
+    return energy_of(energy, every.reshape(-1, *shape)).min()
+
+
+TINY = [(1, 1, 5, 6), (2, 1, 3, 5), (3, 1, 3, 3), (1, 2, 3, 5), (2, 1, 4, 3)]
+
+
+@given(energies([(1, 1, 5, 6), (1, 1, 3, 9), (1, 1, 7, 4)]), st.booleans())
+def test_a_single_frame_gets_the_cheapest_closed_path(energy, reweighted):
+    solution = solve(energy, reweighted=reweighted)
+    assert energy_of(energy, solution.labels[None])[0] == pytest.approx(brute_force(energy))
+
+
+@given(energies(TINY, convex=True))
+def test_a_convex_problem_is_solved_exactly(energy):
+    solution = solve(energy, max_sweeps=500, tolerance=0)
+    assert solution.energy == pytest.approx(brute_force(energy), rel=1e-5)
+
+
+@given(energies(TINY), st.booleans(), st.integers(1, 8))
+def test_the_optimum_lies_between_the_bound_and_the_energy(energy, reweighted, sweeps):
+    solution = solve(energy, reweighted=reweighted, max_sweeps=sweeps)
+    assert solution.bound - 1e-3 <= brute_force(energy) <= solution.energy + 1e-3
+
+
+@given(energies([(5, 2, 16, 40), (4, 1, 24, 70), (1, 2, 32, 130)]), st.booleans())
+def test_no_contour_breaks_a_beam_or_crosses_the_other_wall(energy, reweighted):
+    solution = solve(energy, reweighted=reweighted, max_sweeps=1)
+    assert energy_of(energy, solution.labels[None])[0] == pytest.approx(solution.energy, rel=1e-5)
+    assert sum(energy.terms(solution.labels).values()) == pytest.approx(solution.energy, rel=1e-5)
+    fine = solution.fine
+    assert np.abs(fine - np.roll(fine, 1, axis=2)).max() <= energy.ray_beam + 1e-6
+    assert (np.diff(fine, axis=1) >= -1e-6).all()
+    assert np.abs(fine - solution.labels).max() <= 1
+
+
+@given(energies([(6, 1, 12, 20), (3, 1, 8, 70)], convex=True))
+def test_larger_convex_problems_match_a_minimum_cut(energy):
+    optimum = energy_of(energy, exact_labels(energy)[0][None])[0]
+    solution = solve(energy, max_sweeps=1000, tolerance=1e-5)
+    assert solution.bound - 1e-2 <= optimum <= solution.energy + 1e-2
+    assert solution.energy == pytest.approx(optimum, rel=1e-3)
+
+
+@given(st.floats(5, 25))
+def test_radii_are_refined_below_one_label(wall):
+    unary = np.broadcast_to((np.arange(32) - wall) ** 2, (4, 1, 8, 32))
+    assert solve(Energy(unary, spatial=1, temporal=1)).fine == pytest.approx(wall, abs=0.02)
+
+
+def test_min_marginals_show_where_the_wall_is_in_doubt():
+    unary = np.tile((np.arange(64.0) - 30) ** 2, (1, 1, 16, 1))
+    unary[..., :5, :] = 0
+    spread = solve(Energy(unary, spatial=0.05)).spread()[0, 0]
+    assert spread[2] > 3 * spread[10]
