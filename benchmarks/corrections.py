@@ -37,8 +37,13 @@ def simulated_user(cases, model):
         start = pipeline.run(pipeline.model.theta, em.Edits())
         for image, truth in case.endo.items():
             found = start.endo[image]
-            if contours.exists(found) and contour_dice(found, truth, case.study.shape[2:]) < BAD_DICE:
-                distances.append([distance_mm(r, image, truth) for r in pin_worst_points(pipeline, image, truth)])
+            if (
+                contours.exists(found)
+                and contour_dice(found, truth, case.study.shape[2:]) < BAD_DICE
+            ):
+                distances.append(
+                    [distance_mm(r, image, truth) for r in pin_worst_points(pipeline, image, truth)]
+                )
     return np.array(distances)
 
 
@@ -53,7 +58,11 @@ def misleading_edge_errors():
         place = (rows - wall[:, 0].mean()) * 1j + cols - wall[:, 1].mean()
         depth = 7 * np.clip(np.cos(np.angle(place) * 0.9), 0, 1) ** 0.7
         radius = np.sqrt(contours.area(wall) / np.pi)
-        dark = np.clip(np.abs(place) - radius + depth, 0, 1) * contours.fill(wall, rows.shape) * (depth > 0)
+        dark = (
+            np.clip(np.abs(place) - radius + depth, 0, 1)
+            * contours.fill(wall, rows.shape)
+            * (depth > 0)
+        )
         pixels[frame, index] *= 1 - 0.75 * dark
     pipeline = Pipeline(em.Study(pixels, phantom.study.spacing), em.load_model())
     results = pin_worst_points(pipeline, (pinned, index), phantom.endo[pinned, index])
@@ -65,5 +74,8 @@ if __name__ == "__main__":
     figures = {"misleading_edge_mm": np.round(misleading_edge_errors(), 2).tolist()}
     for name, model in [("acdc", "default"), ("sunnybrook", "sunnybrook")]:
         found = simulated_user(labelled_cases(name), model)
-        figures[name] = {"bad_contours": len(found), "mm_by_pins": found.mean(axis=0).round(2).tolist()}
+        figures[name] = {
+            "bad_contours": len(found),
+            "mm_by_pins": found.mean(axis=0).round(2).tolist(),
+        }
     print(json.dumps(figures))

@@ -24,7 +24,9 @@ def pair_terms(energy):
     yield family(2, np.s_[:], energy.spatial, energy.mu, energy.ray_beam)
     if energy.linked and shape[0] > 1:
         kept = np.s_[:] if energy.cyclic and shape[0] > 2 else np.s_[1:]
-        yield family(0, kept, energy.temporal, np.asarray(energy.drift)[..., None], energy.frame_beam)
+        yield family(
+            0, kept, energy.temporal, np.asarray(energy.drift)[..., None], energy.frame_beam
+        )
 
 
 def exact_labels(energy):
@@ -36,7 +38,9 @@ def exact_labels(energy):
     cells = graph.add_grid_nodes((len(unary), count - 1))
 
     def link(tails, heads, capacity, back=0.0):
-        graph.add_edges(tails.ravel(), heads.ravel(), np.full(tails.size, capacity), np.full(tails.size, back))
+        graph.add_edges(
+            tails.ravel(), heads.ravel(), np.full(tails.size, capacity), np.full(tails.size, back)
+        )
 
     link(cells[:, 1:], cells[:, :-1], UNCUTTABLE)
     labels = np.arange(count)

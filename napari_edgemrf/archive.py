@@ -1,4 +1,4 @@
-"""The `.edgemrf` file: a zip of `work.json` and plain `.npy` arrays, as docs/formats.md sets out."""
+"""The `.edgemrf` file: a zip of `work.json` and plain `.npy` arrays (docs/formats.md)."""
 
 import json
 import zipfile
@@ -48,7 +48,9 @@ def write(path: PathLike, record: Record, arrays: dict[str, Array]) -> None:
     """Write the file atomically."""
     with writing(path) as draft, zipfile.ZipFile(draft, "w") as file:
         # A bare ZipInfo carries no date.
-        file.writestr(zipfile.ZipInfo("work.json"), json.dumps({"format": FORMAT, **asdict(record)}))
+        file.writestr(
+            zipfile.ZipInfo("work.json"), json.dumps({"format": FORMAT, **asdict(record)})
+        )
         for name, array in arrays.items():
             with file.open(zipfile.ZipInfo(f"{name}.npy"), "w") as member:
                 np.lib.format.write_array(member, array, allow_pickle=False)

@@ -1,5 +1,6 @@
 """First guesses at the centre: tracked from a click (section III), or read off a heat map."""
 
+import itertools
 from collections.abc import Mapping
 
 import numpy as np
@@ -20,7 +21,9 @@ def align(before: Array, after: Array, center: Array, pixel_mm: Array) -> Array:
     reach = PATCH_STEPS + SEARCH_STEPS
     steps = np.arange(-reach, reach + 1) * STEP_MM
     grid = np.stack(np.meshgrid(steps, steps, indexing="ij"), axis=-1)
-    old, new = (polar.sample(image[None], center[None], grid / pixel_mm)[0] for image in (before, after))
+    old, new = (
+        polar.sample(image[None], center[None], grid / pixel_mm)[0] for image in (before, after)
+    )
     inner = (slice(SEARCH_STEPS, -SEARCH_STEPS),) * 2
     weights = np.exp(-(grid[inner] ** 2).sum(-1) / (2 * WEIGHT_SPREAD_MM**2)).astype(np.float32)
     old, new = ((patch - patch.mean()) / (patch.std() + 1e-20) for patch in (old, new))
@@ -39,7 +42,7 @@ def align(before: Array, after: Array, center: Array, pixel_mm: Array) -> Array:
 def track(frames: Array, start: Array, pixel_mm: Array, cyclic: bool) -> Array:
     """The (frame, 2) centres that follow `start` on frame 0 through (frame, row, col) images."""
     centers = [start]
-    for before, after in zip(frames, frames[1:], strict=False):
+    for before, after in itertools.pairwise(frames):
         centers.append(align(before, after, centers[-1], pixel_mm))
     if not cyclic:
         return np.array(centers)
@@ -50,7 +53,7 @@ def track(frames: Array, start: Array, pixel_mm: Array, cyclic: bool) -> Array:
 
 def outward(count: int, starts: Mapping[int, object]) -> list[tuple[int, int]]:
     """Each slice not in `starts`, with the neighbour that it takes after, nearest first."""
-    nearest = {z: min(starts, key=lambda start: abs(start - z)) for z in range(count)}  # noqa: B023
+    nearest = {z: min(starts, key=lambda start: abs(start - z)) for z in range(count)}
     order = sorted(set(nearest) - set(starts), key=lambda z: abs(nearest[z] - z))
     return [(z, z + (1 if nearest[z] > z else -1)) for z in order]
 
@@ -73,7 +76,9 @@ def follow_heat(heat: Array, cell_mm: float, clicks_mm: Mapping[int, Array]) -> 
     cells = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1)
 
     def near(point: Array, spread_mm: float) -> Array:
-        down, right = (np.exp(-0.5 * ((a - p) / spread_mm) ** 2) for a, p in zip(axes, point, strict=True))
+        down, right = (
+            np.exp(-0.5 * ((a - p) / spread_mm) ** 2) for a, p in zip(axes, point, strict=True)
+        )
         return np.outer(down, right)
 
     def peak(chances: Array, guess: Array, spread_mm: float) -> Array:

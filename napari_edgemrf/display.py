@@ -55,7 +55,9 @@ def strip(images: Sequence[Array], walls: Sequence[dict[str, Array]] = (), size:
                 ImageDraw.Draw(tile).line(points + points[:2], COLORS[wall], 2)
         tiles.append(np.asarray(tile))
     picture = np.hstack(tiles)
-    return f'<img alt="short-axis images" width="{picture.shape[1] // 2}" src="{data_uri(picture)}">'
+    return (
+        f'<img alt="short-axis images" width="{picture.shape[1] // 2}" src="{data_uri(picture)}">'
+    )
 
 
 def summary(picture: str, rows: Iterable[tuple[str, str]], notes: Iterable[str]) -> str:

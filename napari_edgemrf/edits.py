@@ -134,7 +134,7 @@ class Edits:
             if name in ("ed_frame", "es_frame") and value is not None:
                 places.append((name[:2].upper(), value, 0, (0, 0)))
             elif name in ("added", "dropped"):
-                places += [(f"The {name} contour", *image, (0, 0)) for image in value]
+                places += [(f"The {name} contour", t, z, (0, 0)) for t, z in value]
             elif value:
                 what = {"pins": "The pin", "insertion": "The insertion"}.get(name, "The centre")
                 for edit in [value] if name == "insertion" else value:

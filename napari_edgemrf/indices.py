@@ -67,7 +67,9 @@ class Indices:
         """The main numbers in one line."""
         short = {"EF": "ef_percent", "EDV": "edv_ml", "ESV": "esv_ml", "mass": "mass_g"}
         known = {k: (getattr(self, name), LABELS[name][1]) for k, name in short.items()}
-        parts = [f"{k} {value:.1f} {unit}" for k, (value, unit) in known.items() if value is not None]
+        parts = [
+            f"{k} {value:.1f} {unit}" for k, (value, unit) in known.items() if value is not None
+        ]
         return ", ".join(parts) or "No ejection fraction or volumes"
 
     def rows(self) -> list[tuple[str, str]]:
@@ -125,7 +127,12 @@ def measure(
         known[name] = None if frame is None else float(coverage[0, frame].sum())
 
     beat_ms = acquisition.beat_ms
-    if not beat_ms and closed and acquisition.frame_ms and len(cavity) * acquisition.frame_ms < 2500:
+    if (
+        not beat_ms
+        and closed
+        and acquisition.frame_ms
+        and len(cavity) * acquisition.frame_ms < 2500
+    ):
         beat_ms = len(cavity) * acquisition.frame_ms
     known["heart_rate_bpm"] = beat_ms and 60_000 / beat_ms
     if stacked and spacing:
@@ -206,5 +213,7 @@ def _per_surface(acquisition: Acquisition, known: dict[str, Any]) -> dict[str, A
     surface = (acquisition.height_cm * acquisition.weight_kg / 3600) ** 0.5
     names = {name: f"{name}_m2" for name in ("edv_ml", "esv_ml", "sv_ml", "mass_g")}
     names["cardiac_output_l_min"] = "cardiac_index_l_min_m2"
-    indexed = {new: known[old] / surface for old, new in names.items() if known.get(old) is not None}
+    indexed = {
+        new: known[old] / surface for old, new in names.items() if known.get(old) is not None
+    }
     return {"bsa_m2": surface, **indexed}

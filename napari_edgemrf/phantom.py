@@ -134,7 +134,8 @@ def _ellipse(y: Array, x: Array, half_height: float, half_width: float) -> Array
 def _chest(y: Array, x: Array, depth_mm: float, texture: Array, tissue: float) -> Array:
     image = np.zeros(texture.shape, np.float32)
     skin = _ellipse(y - 42, x - 34, 132, 142) + 3 * texture
-    for inset_mm, value in [(0, FAT), (9, MUSCLE + 0.1 * texture), (22, 0.6), (26, LUNG)]:
+    layers: dict[int, Array | float] = {0: FAT, 9: MUSCLE + 0.1 * texture, 22: 0.6, 26: LUNG}
+    for inset_mm, value in layers.items():
         _paint(image, skin - inset_mm, value)
     _paint(image, np.minimum(6 * (texture - 0.55), skin - 30), 0.4)
     dome = _ellipse(y - 103 + 0.12 * depth_mm, x + 25, 66, 105) + 4 * texture

@@ -59,7 +59,9 @@ def sample(images: Array, centers: Array, offsets: Array) -> Array:
     """Bilinear samples of each image at its centre plus (a, b, 2) offsets; edges repeat."""
     rows, cols = (np.ascontiguousarray(offsets[..., axis], np.float32).ravel() for axis in (0, 1))
     out = np.empty((len(images), rows.size), np.float32)
-    _sample(np.ascontiguousarray(images), np.ascontiguousarray(centers, np.float32), rows, cols, out)
+    _sample(
+        np.ascontiguousarray(images), np.ascontiguousarray(centers, np.float32), rows, cols, out
+    )
     return out.reshape(len(images), *offsets.shape[:2])
 
 

@@ -93,7 +93,10 @@ class Result:
         if height_cm is None and weight_kg is None:
             return self._indices
         known = self.acquisition
-        body = {"height_cm": height_cm or known.height_cm, "weight_kg": weight_kg or known.weight_kg}
+        body = {
+            "height_cm": height_cm or known.height_cm,
+            "weight_kg": weight_kg or known.weight_kg,
+        }
         return replace(self, acquisition=replace(known, **body))._indices  # type: ignore[arg-type]
 
     @cached_property
@@ -122,7 +125,7 @@ class Result:
         return labels
 
     def segments(self) -> Segments | None:
-        """Wall thickness at ED and ES by AHA segment; None without spacing, ED, ES or both walls."""
+        """Wall thickness by AHA segment; None without spacing, ED, ES or both walls."""
         ed, es = self._indices.ed_frame, self._indices.es_frame
         if ed is None or es is None or self.orientation is None or self._indices.edv_ml is None:
             return None
@@ -145,8 +148,14 @@ class Result:
     def insertion(self, frame: int | None = None, slice: int | None = None) -> Point | None:
         """The anterior insertion point on an image's epicardium; by default mid-ventricle at ED."""
         frame = self.key_frames[0] if frame is None else frame
-        walled = np.flatnonzero(contours.exists(self.endo[frame]) & contours.exists(self.epi[frame]))
-        if self.orientation is None or not len(walled) or (slice is not None and slice not in walled):
+        walled = np.flatnonzero(
+            contours.exists(self.endo[frame]) & contours.exists(self.epi[frame])
+        )
+        if (
+            self.orientation is None
+            or not len(walled)
+            or (slice is not None and slice not in walled)
+        ):
             return None
         z = int(walled[len(walled) // 2]) if slice is None else slice
         angle, center = self.orientation.anterior, contours.centroid(self.endo[frame, z])
@@ -244,7 +253,8 @@ class Result:
         return f"Result({'; '.join([self._indices.headline(), *self.notes])})"
 
     def _repr_html_(self) -> str:
-        images, walls = [], []
+        images = []
+        walls: list[dict[str, Array]] = []
         held = np.flatnonzero(contours.exists(self.endo).all(axis=0))
         for z in held[[len(held) // 3, 2 * len(held) // 3]] if self.study and len(held) else []:
             for t in self.key_frames:

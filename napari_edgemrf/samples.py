@@ -51,7 +51,9 @@ def real_sample(base_url: str = REAL_SAMPLE_URL) -> Study:
         for name in store.registry_files:
             store.fetch(name)
     except (OSError, ValueError) as error:
-        raise EdgeMRFError(f"The sample could not be downloaded from {base_url}: {error}") from error
+        raise EdgeMRFError(
+            f"The sample could not be downloaded from {base_url}: {error}"
+        ) from error
     study = open_study(store.abspath)
     study.name = "biv-me"
     return study

@@ -43,7 +43,9 @@ def phantom_images(study, series=7, positions=None):
             image.PixelSpacing, image.SliceThickness = [f"{mm:.6f}" for mm in pixel_mm], 6
             image.ImageOrientationPatient = [f"{v:.8f}" for v in (*ALONG_ROW, *ALONG_COLUMN)]
             image.ImagePositionPatient = [f"{v:.5f}" for v in ORIGIN + depth * NORMAL]
-            image.set_pixel_data(pixels[frame, index], "MONOCHROME2", 16, generate_instance_uid=False)
+            image.set_pixel_data(
+                pixels[frame, index], "MONOCHROME2", 16, generate_instance_uid=False
+            )
             images.append(image)
     return images
 
@@ -69,7 +71,12 @@ def as_enhanced(images):
         return item
 
     first, enhanced = images[0], copy.deepcopy(images[0])
-    for keyword in "PixelSpacing ImageOrientationPatient ImagePositionPatient TriggerTime".split():
+    for keyword in [
+        "PixelSpacing",
+        "ImageOrientationPatient",
+        "ImagePositionPatient",
+        "TriggerTime",
+    ]:
         delattr(enhanced, keyword)
     enhanced.SOPClassUID = uid.EnhancedMRImageStorage
     enhanced.set_pixel_data(np.array([image.pixel_array for image in images]), "MONOCHROME2", 16)
@@ -82,7 +89,9 @@ def as_enhanced(images):
     enhanced.PerFrameFunctionalGroupsSequence = [
         group(
             PlanePositionSequence={"ImagePositionPatient": image.ImagePositionPatient},
-            CardiacSynchronizationSequence={"NominalCardiacTriggerDelayTime": float(image.TriggerTime)},
+            CardiacSynchronizationSequence={
+                "NominalCardiacTriggerDelayTime": float(image.TriggerTime)
+            },
         )
         for image in images
     ]

@@ -52,11 +52,18 @@ def test_the_summary_has_the_numbers_that_python_gives(studies, local_run):
     expected = em.segment(em.open_study(studies / "p2.nii")).indices()
     row = summary(local_run)["p2"]
     assert float(row["ef_percent"]) == pytest.approx(expected.ef_percent, abs=1e-3)
-    assert (row["model"], row["version"], row["edited"], row["bsa_m2"]) == ("default", em.__version__, "False", "")
+    assert (row["model"], row["version"], row["edited"], row["bsa_m2"]) == (
+        "default",
+        em.__version__,
+        "False",
+        "",
+    )
     assert {path.name for path in (local_run / "p2").iterdir()} == {
         "work.edgemrf", "labels.nii.gz", "indices.json", "report.html"
     }  # fmt: skip
-    order = sorted(summary(local_run).values(), key=lambda r: (r["status"] == "ok", float(r["confidence"])))
+    order = sorted(
+        summary(local_run).values(), key=lambda r: (r["status"] == "ok", float(r["confidence"]))
+    )
     page = (local_run / "index.html").read_text()
     assert page.index(f">{order[0]['study']}<") < page.index(f">{order[-1]['study']}<")
 
@@ -87,7 +94,11 @@ def test_a_list_gives_pseudonyms_that_stay_text(studies, tmp_path):
     rows = summary(tmp_path / "a/out")
     assert set(rows) == {"'=1+1", *names[1:]}
     assert {row["bsa_m2"] for row in rows.values()} == {"2.0"}
-    assert len(list(tmp_path.rglob("report.html"))) == len(list(tmp_path.glob("a/out/*/report.html"))) == 4
+    assert (
+        len(list(tmp_path.rglob("report.html")))
+        == len(list(tmp_path.glob("a/out/*/report.html")))
+        == 4
+    )
     assert "<b>x" not in (tmp_path / "a/out/index.html").read_text("utf-8")
 
 
@@ -108,7 +119,9 @@ def test_an_ambiguous_list_names_the_cause(tmp_path, text, cause):
 
 def test_folders_are_told_apart_into_studies(small, tmp_path):
     for name in ("ann", "site/bob"):
-        write_images(phantom_images(small.study)[:30], tmp_path / name, lambda i: f"Se{i // 10}/{i}")
+        write_images(
+            phantom_images(small.study)[:30], tmp_path / name, lambda i: f"Se{i // 10}/{i}"
+        )
     (tmp_path / "notes").mkdir()
     (tmp_path / "broken").mkdir()
     (tmp_path / "broken/1.dcm").write_text("no")
@@ -127,7 +140,10 @@ def test_a_second_run_skips_what_is_done_and_keeps_corrections(studies, results)
     editor.save()
     assert em.segment_cohort(studies, results).skipped == 5
     row = summary(results)["p1"]
-    assert (row["edited"], float(row["edv_ml"])) == ("True", pytest.approx(editor.result.indices().edv_ml, abs=1e-3))
+    assert (row["edited"], float(row["edv_ml"])) == (
+        "True",
+        pytest.approx(editor.result.indices().edv_ml, abs=1e-3),
+    )
     both = [studies / "p0.nii", studies / "p1.nii"]
     assert em.segment_cohort(both, results, theta={"spatial": 9}, workers=1).skipped == 0
     assert em.load(results / "p0/work.edgemrf").theta["spatial"] == 9
@@ -136,7 +152,17 @@ def test_a_second_run_skips_what_is_done_and_keeps_corrections(studies, results)
 
 
 def test_a_killed_run_goes_on_where_it_stopped(studies, local_run, tmp_path):
-    command = [sys.executable, "-m", "napari_edgemrf", "segment", studies, "-o", tmp_path, "--workers", "1"]
+    command = [
+        sys.executable,
+        "-m",
+        "napari_edgemrf",
+        "segment",
+        studies,
+        "-o",
+        tmp_path,
+        "--workers",
+        "1",
+    ]
     with subprocess.Popen(command) as process:
         while len(list(tmp_path.glob(".records/*.json"))) < 2 and process.poll() is None:
             time.sleep(0.01)

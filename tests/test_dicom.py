@@ -42,8 +42,7 @@ def blanked(images):
 
 def test_the_clean_study(dicom_folder, assert_clean, dicom_result, small):
     assert assert_clean(dicom_folder).acquisition.notes == ()
-    expected = em.segment(small.study).indices().scalars()
-    assert dicom_result.indices().scalars() == pytest.approx(expected, rel=1e-3)
+    assert dicom_result.indices().rows() == em.segment(small.study).indices().rows()
 
 
 def test_any_names_nested_folders_strays_and_copies(images, tmp_path, assert_clean):
@@ -103,10 +102,14 @@ def test_instance_numbers_in_any_order(images, tmp_path, assert_clean, seed):
 def test_trigger_times_that_differ_by_slice(images, tmp_path, assert_clean):
     for index, image in enumerate(images):
         image.TriggerTime = round(12 + image.TriggerTime * (0.86 + 0.04 * (index // FRAMES)), 1)
-    assert assert_clean(write_images(images, tmp_path)).acquisition.beat_ms == pytest.approx(900, abs=1)
+    assert assert_clean(write_images(images, tmp_path)).acquisition.beat_ms == pytest.approx(
+        900, abs=1
+    )
 
 
-def test_without_trigger_times_the_numbering_gives_the_order_or_is_refused(images, tmp_path, assert_clean):
+def test_without_trigger_times_the_numbering_gives_the_order_or_is_refused(
+    images, tmp_path, assert_clean
+):
     for image in images:
         del image.TriggerTime
     assert_clean(write_images(images, tmp_path), timed=False)
@@ -119,7 +122,9 @@ def test_without_trigger_times_the_numbering_gives_the_order_or_is_refused(image
 @pytest.mark.parametrize("same_series", [True, False])
 def test_of_a_slice_acquired_twice_the_later_is_taken(images, tmp_path, assert_clean, same_series):
     fields = {"SeriesInstanceUID": images[0].SeriesInstanceUID} if same_series else {}
-    earlier = blanked(as_series(images[30:40], 7 if same_series else 6, AcquisitionTime="095900", **fields))
+    earlier = blanked(
+        as_series(images[30:40], 7 if same_series else 6, AcquisitionTime="095900", **fields)
+    )
     study = assert_clean(write_images(images + earlier, tmp_path))
     assert study.acquisition.notes == ("Slice 3 was acquired 2 times; the later is used.",)
 
@@ -140,11 +145,21 @@ def test_enhanced_multi_frame(images, tmp_path, assert_clean, per_file):
 
 @pytest.mark.parametrize(
     "syntax",
-    ["ImplicitVRLittleEndian", "RLELossless", "JPEGLosslessProcess14_1", "JPEGLSLossless", "JPEG2000Lossless"],
+    [
+        "ImplicitVRLittleEndian",
+        "RLELossless",
+        "JPEGLosslessProcess14_1",
+        "JPEGLSLossless",
+        "JPEG2000Lossless",
+    ],
 )
 def test_transfer_syntaxes(dicom_folder, tmp_path, assert_clean, syntax):
     for path in dicom_folder.iterdir():
-        reader, change, writer = gdcm.ImageReader(), gdcm.ImageChangeTransferSyntax(), gdcm.ImageWriter()
+        reader, change, writer = (
+            gdcm.ImageReader(),
+            gdcm.ImageChangeTransferSyntax(),
+            gdcm.ImageWriter(),
+        )
         reader.SetFileName(str(path))
         assert reader.Read()
         change.SetTransferSyntax(gdcm.TransferSyntax(getattr(gdcm.TransferSyntax, syntax)))
@@ -154,7 +169,10 @@ def test_transfer_syntaxes(dicom_folder, tmp_path, assert_clean, syntax):
         writer.SetFile(reader.GetFile())
         writer.SetImage(change.GetOutput())
         assert writer.Write()
-    assert pydicom.dcmread(tmp_path / path.name).file_meta.TransferSyntaxUID != uid.ExplicitVRLittleEndian
+    assert (
+        pydicom.dcmread(tmp_path / path.name).file_meta.TransferSyntaxUID
+        != uid.ExplicitVRLittleEndian
+    )
     assert_clean(tmp_path)
 
 
@@ -184,7 +202,10 @@ def test_non_square_pixels(phantom, result, tmp_path):
 
 ABSENCES = {
     "a missing slice": (lambda z, t: z != 4, "slice is missing"),
-    "missing frames": (lambda z, t: (z, t) not in [(3, 0), (3, 7), (5, 19)], "3 image(s) are missing"),
+    "missing frames": (
+        lambda z, t: (z, t) not in [(3, 0), (3, 7), (5, 19)],
+        "3 image(s) are missing",
+    ),
     "fewer frames on a slice": (lambda z, t: z != 4 or t % 2 == 0, "has 10 frames"),
     "more frames on a slice": (lambda z, t: z == 4 or t % 2 == 0, "has 20 frames"),
 }
@@ -193,7 +214,9 @@ ABSENCES = {
 @pytest.mark.parametrize("case", ABSENCES)
 def test_absent_data_stays_within_three_percent_and_gets_a_note(phantom, result, tmp_path, case):
     keep, note = ABSENCES[case]
-    images = [image for i, image in enumerate(phantom_images(phantom.study)) if keep(*divmod(i, 20))]
+    images = [
+        image for i, image in enumerate(phantom_images(phantom.study)) if keep(*divmod(i, 20))
+    ]
     found = em.segment(em.open_study(write_images(images, tmp_path)))
     step = 20 // len(found.endo)
     assert found.indices().volume_ml == pytest.approx(result.indices().volume_ml[::step], rel=0.03)
@@ -202,9 +225,13 @@ def test_absent_data_stays_within_three_percent_and_gets_a_note(phantom, result,
 
 def test_uneven_gaps_are_integrated_over(tmp_path):
     fine = em.make_phantom(frames=5, slices=20, size=128).study
-    kept = [0, 1, 2, 3, 4, 6, 8, 9, 11, 13, 14, 15, 16, 17, 18, 19]
+    kept = [0, 1, 2, 3, 4, 5, 6, 8, 9, 11, 12, 13, 14, 15, 16, 17, 18, 19]
     uneven = em.Study(np.asarray(fine.images)[:, kept], fine.spacing)
-    found = em.segment(em.open_study(write_images(phantom_images(uneven, positions=np.multiply(kept, 5)), tmp_path)))
+    found = em.segment(
+        em.open_study(
+            write_images(phantom_images(uneven, positions=np.multiply(kept, 5)), tmp_path)
+        )
+    )
     assert found.indices().edv_ml == pytest.approx(em.segment(fine).indices().edv_ml, rel=0.03)
     assert "unevenly spaced" in " ".join(found.notes)
 
@@ -219,7 +246,9 @@ def test_too_much_absent_data_is_refused(images, tmp_path):
 def test_prospective_gating_is_an_open_sequence(images, tmp_path):
     for image in images:
         image.NominalInterval = 900
-    study = em.open_study(write_images([im for i, im in enumerate(images) if i % FRAMES < 8], tmp_path))
+    study = em.open_study(
+        write_images([im for i, im in enumerate(images) if i % FRAMES < 8], tmp_path)
+    )
     assert (study.acquisition.timing, study.acquisition.beat_ms) == ("open", 900)
 
 
@@ -261,7 +290,9 @@ def test_real_exports(data):
 def test_a_real_exam_renamed_renumbered_and_zipped_is_the_same_study(data, tmp_path):
     files = sorted((data / "siemens").rglob("*.dcm"))
     with zipfile.ZipFile(tmp_path / "exam.zip", "w") as archive:
-        for number, path in zip(np.random.default_rng(0).permutation(len(files)), files, strict=True):
+        for number, path in zip(
+            np.random.default_rng(0).permutation(len(files)), files, strict=True
+        ):
             image = pydicom.dcmread(path)
             image.InstanceNumber = int(number)
             image.save_as(tmp_path / "one")

@@ -52,7 +52,9 @@ def test_after_any_steps_the_editor_shows_what_segment_gives(small, steps):
     editor = em.Editor(small.study)
     for step in steps:
         step(editor)
-    assert_same(editor.result, em.segment(small.study, theta=editor.state.theta, edits=editor.edits))
+    assert_same(
+        editor.result, em.segment(small.study, theta=editor.state.theta, edits=editor.edits)
+    )
 
 
 def test_a_drag_is_one_step_to_undo_and_its_pin_can_be_moved_and_removed(dicom_result):
@@ -105,7 +107,9 @@ def test_the_insertion_point_can_be_dragged_and_turns_the_segments(dicom_result)
     editor.drag(*target)
     moved = editor.result.insertion()
     assert (moved.row, moved.col) == pytest.approx(target, abs=0.3)
-    assert not np.allclose(editor.result.segments().ed_thickness_mm, dicom_result.segments().ed_thickness_mm)
+    assert not np.allclose(
+        editor.result.segments().ed_thickness_mm, dicom_result.segments().ed_thickness_mm
+    )
 
 
 def test_doubts_are_walked_by_the_ejection_fraction_at_stake(result):
@@ -146,7 +150,9 @@ def test_saved_work_reopens_exactly_and_editing_goes_on(dicom_result, tmp_path):
 def test_work_from_a_model_that_is_gone_keeps_its_untouched_slices(small, tmp_path):
     gone = replace(em.load_model("sunnybrook"), name="gone")
     saved = em.segment(small.study, model=gone, theta={"spatial": 2})
-    replace(saved, provenance=replace(saved.provenance, model_digest="0")).save(tmp_path / "w.edgemrf")
+    replace(saved, provenance=replace(saved.provenance, model_digest="0")).save(
+        tmp_path / "w.edgemrf"
+    )
     editor = em.Editor(em.load(tmp_path / "w.edgemrf", small.study))
     editor.run()
     assert_same(editor.result, saved)
@@ -217,7 +223,11 @@ def test_running_again_never_overwrites_corrections(dicom_result, tmp_path):
     editor = em.Editor(dicom_result)
     drag_wall(editor)
     path = editor.save(tmp_path / "work.edgemrf")
-    for write in (dicom_result.save, em.Editor(dicom_result).save, lambda _: em.export(dicom_result, tmp_path)):
+    for write in (
+        dicom_result.save,
+        em.Editor(dicom_result).save,
+        lambda _: em.export(dicom_result, tmp_path),
+    ):
         with pytest.raises(em.EdgeMRFError, match="corrections that would be lost"):
             write(path)
     assert em.load(path).edits == editor.edits

@@ -44,7 +44,9 @@ def test_labels_lie_on_the_dicom_source(dicom_result, dicom_folder, tmp_path):
 @pytest.mark.parametrize(("unit", "per_mm"), [("mm", 1), ("meter", 1e-3)])
 def test_labels_lie_on_a_nifti_source(small, tmp_path, order, unit, per_mm):
     zooms = np.array(small.study.spacing[::-1])[list(order)] * [-per_mm, per_mm, per_mm]
-    path = write_nifti(tmp_path / "a.nii", np.asarray(small.study.images)[0].T.transpose(order), zooms, unit)
+    path = write_nifti(
+        tmp_path / "a.nii", np.asarray(small.study.images)[0].T.transpose(order), zooms, unit
+    )
     (labels,) = em.export(em.segment(em.open_study(path)), tmp_path, ["labels"])
     assert_lies_on(first_frame(labels), first_frame(path))
 
@@ -77,18 +79,28 @@ def test_dicom_seg_refers_to_its_sources(small, tmp_path, form):
     (folder,) = em.export(result, tmp_path, ["dicom-seg"])
     seg = highdicom.seg.segread(folder / "frame-003.dcm")
     assert seg.PatientID == SECRETS["PatientID"]
-    assert {s.SeriesInstanceUID for s in seg.ReferencedSeriesSequence} == {f.SeriesInstanceUID for f in files}
+    assert {s.SeriesInstanceUID for s in seg.ReferencedSeriesSequence} == {
+        f.SeriesInstanceUID for f in files
+    }
     options = {"combine_segments": True}
     if form == "enhanced":
-        labels = seg.get_pixels_by_source_frame(files[0].SOPInstanceUID, list(range(4, 81, 10)), **options)
+        labels = seg.get_pixels_by_source_frame(
+            files[0].SOPInstanceUID, list(range(4, 81, 10)), **options
+        )
     else:
-        labels = seg.get_pixels_by_source_instance([f.SOPInstanceUID for f in files[3::10]], **options)
+        labels = seg.get_pixels_by_source_instance(
+            [f.SOPInstanceUID for f in files[3::10]], **options
+        )
     np.testing.assert_array_equal(labels, result.labels(3))
 
 
 def test_text_exports_hold_the_contours_and_indices(dicom_result, tmp_path):
     table, folder, indices = em.export(dicom_result, tmp_path, ["csv", "sunnybrook", "indices"])
-    rows = [r for r in csv.DictReader(table.read_text().splitlines()) if (r["wall"], r["frame"], r["slice"]) == ("epi", "2", "4")]
+    rows = [
+        r
+        for r in csv.DictReader(table.read_text().splitlines())
+        if (r["wall"], r["frame"], r["slice"]) == ("epi", "2", "4")
+    ]
     points = np.array([[row["row"], row["col"]] for row in rows], float)
     assert points == pytest.approx(dicom_result.epi[2, 4], abs=1e-3)
     written = np.loadtxt(folder / "IM-0001-0043-icontour-auto.txt")
@@ -104,7 +116,9 @@ def test_no_header_text_reaches_any_output_but_dicom_seg(dicom_result, tmp_path)
 
 
 def test_the_report_is_self_contained_and_shows_names_as_text(small, tmp_path):
-    study = em.Study(small.study.images, small.study.spacing, name="<b>心臓</b>", notes=("<i>odd</i>",))
+    study = em.Study(
+        small.study.images, small.study.spacing, name="<b>心臓</b>", notes=("<i>odd</i>",)
+    )
     result = em.segment(study)
     page = em.export(result, tmp_path, ["report"])[0].read_text("utf-8")
     assert "&lt;b&gt;心臓" in page
@@ -117,7 +131,9 @@ def test_the_report_is_self_contained_and_shows_names_as_text(small, tmp_path):
 
 def test_saved_work_exports_without_its_images(result, tmp_path):
     result.save(tmp_path / "w.edgemrf")
-    assert all(path.stat().st_size for path in em.export(em.load(tmp_path / "w.edgemrf"), tmp_path / "out"))
+    assert all(
+        path.stat().st_size for path in em.export(em.load(tmp_path / "w.edgemrf"), tmp_path / "out")
+    )
     with pytest.raises(em.EdgeMRFError, match="open from DICOM"):
         em.export(result, tmp_path / "none", ["indices", "dicom-seg"])
     assert not list((tmp_path / "none").iterdir())

@@ -28,7 +28,7 @@ def test_the_papers_features_match_their_equations():
 def test_sampling_is_bilinear_and_repeats_the_edge():
     rng = np.random.default_rng(0)
     image, offsets = rng.random((1, 20, 30), np.float32), rng.uniform(-25, 25, (9, 7, 2))
-    expected = map_coordinates(image[0], (offsets + [8.3, 11.6]).T, order=1, mode="nearest").T
+    expected = map_coordinates(image[0], ([*offsets, 8.3, 11.6]).T, order=1, mode="nearest").T
     found = polar.sample(image, np.array([[8.3, 11.6]]), offsets)[0]
     assert found == pytest.approx(expected, abs=2e-3)
 
@@ -57,7 +57,9 @@ def test_contour_geometry_matches_a_circles():
     ring = circle(10, (3, 4))
     assert contours.area(ring) == pytest.approx(np.pi * 100, rel=1e-3)
     assert contours.centroid(ring) == pytest.approx([3, 4])
-    assert contours.radii(ring, np.array([3, 8]), np.array([[0, 1], [0, -1]])) == pytest.approx([6, 14])
+    assert contours.radii(ring, np.array([3, 8]), np.array([[0, 1], [0, -1]])) == pytest.approx(
+        [6, 14]
+    )
     assert metrics.mean_distance(ring, circle(12, (3, 4))) == pytest.approx(2, abs=0.01)
     assert metrics.hausdorff(ring, circle(10, (3, 7))) == pytest.approx(3, abs=0.01)
 

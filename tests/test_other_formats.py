@@ -29,7 +29,10 @@ def write_nifti(path, array, zooms, unit="mm"):
 
 
 def write_york(folder, phantom):
-    savemat(folder / "sol_yxzt_pat3.mat", {"sol_yxzt": np.asarray(phantom.study.images).transpose(2, 3, 1, 0)})
+    savemat(
+        folder / "sol_yxzt_pat3.mat",
+        {"sol_yxzt": np.asarray(phantom.study.images).transpose(2, 3, 1, 0)},
+    )
     cells = np.empty(phantom.endo.shape[1::-1], object)
     for (z, t), _ in np.ndenumerate(cells):
         cells[z, t] = np.array([[-99999]])
@@ -42,7 +45,7 @@ def write_york(folder, phantom):
     return folder
 
 
-@pytest.mark.parametrize("order", itertools.permutations(range(3)))
+@pytest.mark.parametrize("order", list(itertools.permutations(range(3))))
 def test_nifti_in_any_axis_order(pixels, tmp_path, order):
     zooms = np.array([2.0, 2.0, 12.0])[list(order)]
     study = em.open_study(write_nifti(tmp_path / "a.nii", pixels.T.transpose(*order, 3), zooms))
@@ -69,7 +72,11 @@ def test_a_spacing_of_ones_is_unknown_until_the_user_gives_it(phantom, result, t
 
 
 def test_an_acdc_folder_gives_its_cine_or_else_two_unlinked_frames(pixels, tmp_path):
-    for name, array in [("frame01", pixels[0]), ("frame05", pixels[4]), ("frame01_gt", 0 * pixels[0])]:
+    for name, array in [
+        ("frame01", pixels[0]),
+        ("frame05", pixels[4]),
+        ("frame01_gt", 0 * pixels[0]),
+    ]:
         write_nifti(tmp_path / f"patient001_{name}.nii.gz", array.T, (2, 2, 10))
     (tmp_path / "Info.cfg").write_text("ED: 1\r\nES: 5\r\nHeight: 170.0\r\nWeight: 70")
     study = em.open_study(tmp_path)
@@ -83,13 +90,17 @@ def test_tiff_and_npy(pixels, tmp_path):
     np.save(tmp_path / "a.npy", pixels)
     tifffile.imwrite(tmp_path / "plain.tif", pixels)
     imagej = {"axes": "TZYX", "spacing": 9, "unit": "mm"}
-    tifffile.imwrite(tmp_path / "ij.tif", pixels, imagej=True, resolution=(0.5, 0.8), metadata=imagej)
+    tifffile.imwrite(
+        tmp_path / "ij.tif", pixels, imagej=True, resolution=(0.5, 0.8), metadata=imagej
+    )
     ome = {"axes": "ZTYX", "PhysicalSizeX": 2000, "PhysicalSizeY": 1250, "PhysicalSizeZ": 9000}
     tifffile.imwrite(tmp_path / "a.ome.tif", pixels.swapaxes(0, 1), metadata=ome)
     for name in ["a.npy", "plain.tif", "ij.tif", "a.ome.tif"]:
         study = em.open_study(tmp_path / name)
         np.testing.assert_array_equal(study.images, pixels)
-        assert study.spacing == (None if name in ("a.npy", "plain.tif") else pytest.approx((9, 1.25, 2)))
+        assert study.spacing == (
+            None if name in ("a.npy", "plain.tif") else pytest.approx((9, 1.25, 2))
+        )
 
 
 def test_a_flat_run_of_tiff_pages_is_ambiguous(pixels, tmp_path):
@@ -105,7 +116,11 @@ def test_ome_zarr(pixels, tmp_path, version):
     axes = [{"name": "t", "unit": "millisecond"}, {"name": "c"}]
     axes += [{"name": name, "unit": "centimeter"} for name in "zyx"]
     steps = [{"type": "scale", "scale": [40, 1, 0.9, 0.125, 0.2]}]
-    image = {"multiscales": [{"axes": axes, "datasets": [{"path": "0", "coordinateTransformations": steps}]}]}
+    image = {
+        "multiscales": [
+            {"axes": axes, "datasets": [{"path": "0", "coordinateTransformations": steps}]}
+        ]
+    }
     group.attrs.update(image if version == 2 else {"ome": image})
     study = em.open_study(tmp_path / "a.ome.zarr")
     np.testing.assert_array_equal(study.read_slice(3), pixels[:, 3])
@@ -121,7 +136,9 @@ def test_yorks_layout_is_read_and_scored(small, pixels, tmp_path):
     assert scores["epi_dice_good"] > 0.95
 
 
-@pytest.mark.parametrize("name", "a.nii a.nii.gz a.npy a.tif a.mat a.zip a.dcm a.zarr a.txt".split())
+@pytest.mark.parametrize(
+    "name", ["a.nii", "a.nii.gz", "a.npy", "a.tif", "a.mat", "a.zip", "a.dcm", "a.zarr", "a.txt"]
+)
 @pytest.mark.parametrize("content", [b"", b"no image here\n" * 99])
 def test_a_file_that_is_no_image_gets_one_line(tmp_path, name, content):
     (tmp_path / name).write_bytes(content)
@@ -146,7 +163,10 @@ def test_a_truncated_nifti_is_named(pixels, tmp_path):
 
 def test_a_header_that_claims_too_much_is_refused_and_real_time_cine_is_not(tmp_path):
     header = nibabel.Nifti1Header()
-    for shape, refusal in [((2000, 2000, 100, 1000), "limit"), ((160, 160, 12, 30000), "30000 frames")]:
+    for shape, refusal in [
+        ((2000, 2000, 100, 1000), "limit"),
+        ((160, 160, 12, 30000), "30000 frames"),
+    ]:
         header.set_data_shape(shape)
         (tmp_path / "a.nii.gz").write_bytes(gzip.compress(header.binaryblock + bytes(999)))
         with pytest.raises(em.EdgeMRFError, match=refusal):

@@ -92,10 +92,14 @@ def test_a_drawn_contour_is_held_or_refused(run, result):
 def test_added_and_dropped_contours_change_the_volume_by_their_own(run, result):
     volume, area = result.indices().volume_ml[0], result.indices().area_mm2[0, 1]
     dropped = run(dropped=[(0, 1)])
-    assert dropped.indices().volume_ml[0] == pytest.approx(volume - area / 100 * result.wall_coverage[0, 0, 1])
+    assert dropped.indices().volume_ml[0] == pytest.approx(
+        volume - area / 100 * result.wall_coverage[0, 0, 1]
+    )
     assert np.isnan(dropped.endo[0, 1]).all()
     added = run(added=[(0, 0)])
-    assert added.indices().volume_ml[0] == pytest.approx(volume + added.indices().area_mm2[0, 0] / 100)
+    assert added.indices().volume_ml[0] == pytest.approx(
+        volume + added.indices().area_mm2[0, 0] / 100
+    )
     assert added.indices().area_mm2[0, 0] > 0
 
 

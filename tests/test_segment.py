@@ -46,7 +46,9 @@ def test_the_paper_model_finds_the_endocardium_from_one_click(phantom):
     assert "does not find the base" in found.notes[0]
 
 
-@pytest.mark.parametrize("theta", [None, {"learned": 0, "edge": 10}, {"spatial": 0, "temporal": 50}])
+@pytest.mark.parametrize(
+    "theta", [None, {"learned": 0, "edge": 10}, {"spatial": 0, "temporal": 50}]
+)
 def test_the_walls_never_cross(small, theta):
     found = em.segment(small.study, theta=theta)
     for image in map(tuple, np.argwhere(contours.exists(found.endo))):
@@ -86,7 +88,7 @@ def not_hearts():
     yield np.tile(pictures.camera()[::2, ::2], (8, 6, 1, 1))
 
 
-@pytest.mark.parametrize("pixels", not_hearts())
+@pytest.mark.parametrize("pixels", list(not_hearts()))
 @pytest.mark.parametrize("spacing", [(8, 1.4, 1.4), None])
 def test_images_with_no_ventricle_raise(pixels, spacing):
     with pytest.raises(em.EdgeMRFError, match="no ventricle found"):

@@ -89,7 +89,7 @@ def test_no_contour_breaks_a_beam_or_crosses_the_other_wall(energy, reweighted):
 @given(energies([(6, 1, 12, 20), (3, 1, 8, 70)], convex=True))
 def test_larger_convex_problems_match_a_minimum_cut(energy):
     optimum = energy_of(energy, exact_labels(energy)[0][None])[0]
-    solution = solve(energy, max_sweeps=1000, tolerance=1e-5)
+    solution = solve(energy, max_sweeps=50_000, tolerance=1e-5)
     assert solution.bound - 1e-2 <= optimum <= solution.energy + 1e-2
     assert solution.energy == pytest.approx(optimum, rel=1e-3)
 

@@ -32,7 +32,9 @@ def test_the_random_search_is_seeded_and_finds_a_known_minimum():
 def test_fine_tuning_learns_a_users_convention(tight, tmp_path):
     path = str(tmp_path / "mine.edgemodel")
     assert main(["train", str(tight), "-o", path, "--steps", "100", "--iterations", "3"]) == 0
-    before, after = (em.evaluate(tight, model).summary()["endo_apd_mm"] for model in ("default", path))
+    before, after = (
+        em.evaluate(tight, model).summary()["endo_apd_mm"] for model in ("default", path)
+    )
     assert after < before / 2
     assert em.load_model(path).licence == "CC-BY-NC-SA-4.0"
 

@@ -70,7 +70,9 @@ class Canvas:
             for wall, outline in zip(WALLS, shown.walls[:, 0], strict=True):
                 if contours.exists(outline):
                     paths.append(np.vstack([outline, outline[:1]]))
-                    colors.append(COLORS["doubtful" if wall == "endo" and shown.doubtful[0] else wall])
+                    colors.append(
+                        COLORS["doubtful" if wall == "endo" and shown.doubtful[0] else wall]
+                    )
             markers = shown.markers[0]
         if layer := self._layer("contours", restore and bool(result)):
             self._draw_paths(layer, paths, colors)
@@ -81,7 +83,9 @@ class Canvas:
         """Add a Labels layer: 1 cavity, 2 myocardium."""
         colors = {None: "transparent", 1: COLORS["endo"], 2: COLORS["epi"]}
         data = labels.reshape(labels.shape[-self.image.ndim :])
-        self.viewer.add_labels(data, name="labels", colormap=colors, opacity=0.35, **self._placing())
+        self.viewer.add_labels(
+            data, name="labels", colormap=colors, opacity=0.35, **self._placing()
+        )
         self.viewer.layers.selection.active = self.image
 
     def close(self) -> None:
@@ -103,7 +107,9 @@ class Canvas:
             return None
         add = self.viewer.add_shapes if name == "contours" else self.viewer.add_points
         metadata = {KEY: self.image.metadata[KEY]}
-        layer = add(name=name, ndim=self.image.ndim, metadata=metadata, opacity=1, **self._placing())
+        layer = add(
+            name=name, ndim=self.image.ndim, metadata=metadata, opacity=1, **self._placing()
+        )
         layer.editable = False
         self._layers[name] = layer
         self._shown.clear()

@@ -13,7 +13,9 @@ class CorrectPanel(Panel):
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self.tool = widgets.RadioButtons(choices=list(TOOLS), value="Drag", orientation="horizontal")
+        self.tool = widgets.RadioButtons(
+            choices=list(TOOLS), value="Drag", orientation="horizontal"
+        )
         self.tool.changed.connect(self._choose_tool)
         self.hint = text(TOOLS["Drag"])
         self.scope = widgets.ComboBox(choices=["this frame", "all frames", "the frames"])
@@ -27,21 +29,29 @@ class CorrectPanel(Panel):
             row(
                 self.button("Undo", lambda: self.editor.undo(), "Ctrl+Z"),
                 self.button("Redo", lambda: self.editor.redo(), "Ctrl+Shift+Z"),
-                self.button("Clear pins here", lambda: self.editor.clear_pins(*session.need().place)),
+                self.button(
+                    "Clear pins here", lambda: self.editor.clear_pins(*session.need().place)
+                ),
             ),
             text("Base and apex: add or drop this slice on"),
             row(self.scope, self.first, "to", self.last),
             row(
-                self.button("Add contour", lambda: self._include(True), "Key: X toggles this frame"),
-                self.button("Drop contour", lambda: self._include(False), "Shift+X: all frames"),
+                self.button(
+                    "Add contour", lambda: self._include(True), "Key: K toggles this frame"
+                ),
+                self.button("Drop contour", lambda: self._include(False), "Shift+K: all frames"),
             ),
             text("End-diastole and end-systole"),
             row(
-                self.button("ED is here", lambda: self.editor.edit(ed_frame=session.need().place[0])),
-                self.button("ES is here", lambda: self.editor.edit(es_frame=session.need().place[0])),
+                self.button(
+                    "ED is here", lambda: self.editor.edit(ed_frame=session.need().place[0])
+                ),
+                self.button(
+                    "ES is here", lambda: self.editor.edit(es_frame=session.need().place[0])
+                ),
                 self.button("Automatic", lambda: self.editor.edit(ed_frame=None, es_frame=None)),
             ),
-            text("Keys: N next doubtful, J jump between ED and ES, X add or drop, W save."),
+            text("Keys: N next doubtful, J jump between ED and ES, K keep or drop, W save."),
         )
         self._clicks: object = ()
 
@@ -78,5 +88,7 @@ class CorrectPanel(Panel):
         spans = {"this frame": (frame, frame), "all frames": (0, count - 1)}
         first, last = spans.get(self.scope.value, (self.first.value, self.last.value))
         # A range may run past the end of the beat, as from 18 to 3.
-        frames = range(first, last + 1) if first <= last else [*range(first, count), *range(last + 1)]
+        frames = (
+            range(first, last + 1) if first <= last else [*range(first, count), *range(last + 1)]
+        )
         self.editor.include(frames, index, counted)

@@ -44,7 +44,9 @@ class FigureView(QWidget):
         self._cursor_x = x
         self.update()
 
-    def _render(self, draw: Any, request: int, ink: str, width: int, height: int, ratio: float) -> None:
+    def _render(
+        self, draw: Any, request: int, ink: str, width: int, height: int, ratio: float
+    ) -> None:
         from matplotlib import rc_context
         from matplotlib.backends.backend_agg import FigureCanvasAgg
         from matplotlib.figure import Figure
@@ -72,7 +74,9 @@ class FigureView(QWidget):
             painter = QPainter(self)
             painter.drawImage(self.rect(), self.picture)
             if self._cursor_x is not None:
-                x = round(self.transform.transform((self._cursor_x, 0))[0] / self.devicePixelRatioF())
+                x = round(
+                    self.transform.transform((self._cursor_x, 0))[0] / self.devicePixelRatioF()
+                )
                 painter.setPen(QColor(Qt.GlobalColor.gray))
                 painter.drawLine(x, 10, x, self.height() - 42)
             painter.end()

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,9 @@ from .files import Opened, open_path
 
 def _start() -> Any:
     """A new viewer's workbench."""
-    if sys.platform == "linux" and not {"DISPLAY", "WAYLAND_DISPLAY"} & {k for k, v in os.environ.items() if v}:
+    if sys.platform == "linux" and not {"DISPLAY", "WAYLAND_DISPLAY"} & {
+        k for k, v in os.environ.items() if v
+    }:
         raise EdgeMRFError(
             "There is no display for napari. Use edgemrf segment, or em.view in a notebook."
         )
@@ -42,7 +45,9 @@ def open_in_napari(source: Study | Result | Editor) -> Any:
     return session.viewer
 
 
-def run(path: str | None, sample: bool, model: PathLike, images: str | None, **options: Any) -> None:
+def run(
+    path: str | None, sample: bool, model: PathLike, images: str | None, **options: Any
+) -> None:
     """`edgemrf view`. Bad input is refused before a window opens."""
     loaded, layer = load_model(model), None
     target = Path(path) if path else None
@@ -51,10 +56,8 @@ def run(path: str | None, sample: bool, model: PathLike, images: str | None, **o
     if sample:
         layer = Opened(samples.sample()).layer_data()
     elif target and not reviewing:
-        try:
+        with suppress(SeveralStacksError, MovedImagesError):  # the workbench asks
             layer = open_path(target, **options).layer_data()
-        except (SeveralStacksError, MovedImagesError):
-            pass  # the workbench asks
     workbench = _start()
     workbench.session.model = loaded
     if layer:

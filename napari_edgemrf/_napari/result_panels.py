@@ -50,7 +50,9 @@ class ResultsPanel(_FigurePanel):
     def refresh(self, update: Update) -> None:
         if update.settled:
             self._result = update.result
-            lines = [f"{k}: {v}" for k, v in update.result.indices().rows()] if update.result else []
+            lines = (
+                [f"{k}: {v}" for k, v in update.result.indices().rows()] if update.result else []
+            )
             half = (len(lines) + 1) // 2
             for column, part in zip(self.columns, (lines[:half], lines[half:]), strict=True):
                 show_quietly(column, "\n".join(part))
@@ -92,7 +94,9 @@ class WhyPanel(_FigurePanel):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self._explanation: Explanation | None = None
-        self.cost = widgets.ComboBox(choices=["total", "learned", "edge", "spread", "ratio", "none"])
+        self.cost = widgets.ComboBox(
+            choices=["total", "learned", "edge", "spread", "ratio", "none"]
+        )
         self.wall = widgets.ComboBox(choices=[("endo", 0), ("epi", 1)])
         self.shares = text()
         for box in (self.cost, self.wall):
@@ -103,21 +107,28 @@ class WhyPanel(_FigurePanel):
     def refresh(self, update: Update) -> None:
         if update.explanation:
             self._explanation = found = update.explanation[1]
-            shares = [f"{w.label} {found.shares[w.name]:.0%}" for w in WEIGHTS if found.shares.get(w.name)]
+            shares = [
+                f"{w.label} {found.shares[w.name]:.0%}" for w in WEIGHTS if found.shares.get(w.name)
+            ]
             self.shares.value = (
                 f"Share of slice {update.explanation[0]}'s energy: {', '.join(shares)}.\n"
-                f"The solver is within {found.gap:.2%} of the optimum. The cost glows where it is low."
+                f"The solver is within {found.gap:.2%} of the optimum. Low costs glow."
             )
             self.redraw.start()
         self._ask()
 
     def plot(self) -> None:
         if (found := self._explanation) and (canvas := self.session.canvas):
-            frame, costs = min(canvas.place[0], len(found.path) - 1), found.costs.get(self.cost.value)
+            frame, costs = (
+                min(canvas.place[0], len(found.path) - 1),
+                found.costs.get(self.cost.value),
+            )
             known = costs is not None and self.wall.value < costs.shape[1]
             cost = costs[frame, self.wall.value] if known and costs is not None else None
             self.figure.plot(
-                lambda figure: plots.unrolled(found.polar[frame], cost, found.path[frame], figure.add_subplot())
+                lambda figure: plots.unrolled(
+                    found.polar[frame], cost, found.path[frame], figure.add_subplot()
+                )
             )
 
     def _ask(self, event: Any = None) -> None:

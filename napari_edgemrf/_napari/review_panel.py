@@ -21,7 +21,9 @@ class ReviewPanel(Panel):
         self.records: list[Record] = []
         self.progress = text("Open the folder that edgemrf segment wrote.")
         self.study = widgets.ComboBox(choices=self._choices)
-        self.study.native.activated.connect(lambda at: session.act(lambda: self._show(self.records[at])))
+        self.study.native.activated.connect(
+            lambda at: session.act(lambda: self._show(self.records[at]))
+        )
         self.reason = widgets.LineEdit()
         self.reason.native.setPlaceholderText("Reason for excluding")
         self.fill(
@@ -84,7 +86,12 @@ class ReviewPanel(Panel):
         self.session.open(self.folder.work(record), name=record.study)
 
     def _decide(self, decision: Literal["accepted", "excluded"]) -> None:
-        folder, record, editor, reason = self.folder, self._current(), self.editor, self.reason.value
+        folder, record, editor, reason = (
+            self.folder,
+            self._current(),
+            self.editor,
+            self.reason.value,
+        )
         if not (folder and record):
             raise EdgeMRFError("Open a study from a results folder first.")
 

@@ -10,6 +10,7 @@ from typing import Any
 from napari.layers import Image
 from napari.utils.notifications import show_error
 from qtpy.QtCore import QObject, Qt, Signal
+from qtpy.QtWidgets import QOpenGLWidget
 
 from ..editor.controller import Editor
 from ..editor.solving import Update
@@ -40,7 +41,8 @@ class Session(QObject):
 
     def __init__(self, viewer: Any) -> None:
         super().__init__()
-        self.viewer = viewer
+        # napari's proxy for plugins wraps each layer anew, so no two would be identical.
+        self.viewer = viewer = getattr(viewer, "__wrapped__", viewer)
         self.model: Model = load_model()
         self.canvas: Canvas | None = None
         self._epoch = 0
@@ -50,6 +52,7 @@ class Session(QObject):
         self._connections = [
             (viewer.dims.events.point, self._on_move),
             (viewer.layers.events.inserted, self._on_inserted),
+            (viewer.layers.events.removing, self._before_removal),
             (viewer.layers.events.removed, self._on_removed),
         ]
         for event, handler in self._connections:
@@ -183,7 +186,7 @@ class Session(QObject):
         self.act(call)
 
     def _on_update(self, editor: Editor, update: Update) -> None:
-        if self.canvas is None or editor is not self.editor:
+        if not (self.canvas and editor is self.editor and self.canvas.image in self.viewer.layers):
             return
         if update.progress:
             self.progressed.emit(update.progress if editor.solver.busy else None)
@@ -211,10 +214,16 @@ class Session(QObject):
         layer = event.value
         if isinstance(layer, Image) and files.KEY in layer.metadata:
             # Once napari has finished adding it.
-            self._post(lambda: layer in self.viewer.layers and self.attach(layer))
+            self._post(lambda: self.attach(layer) if layer in self.viewer.layers else None)
+
+    def _before_removal(self) -> None:
+        # napari 0.10 flushes its queued GL commands as it removes a layer, into whichever context
+        # is current. Once another widget has painted that is Qt's own, and the next draw crashes.
+        for canvas in self.parent().window().findChildren(QOpenGLWidget):
+            canvas.makeCurrent()
 
     def _on_removed(self, event: Any) -> None:
         if self.canvas and event.value is self.canvas.image:
             canvas = self.canvas
             self._leave()
-            self._post(lambda: canvas is self.canvas and self.detach())
+            self._post(lambda: self.detach() if canvas is self.canvas else None)

@@ -27,7 +27,10 @@ class StudyPanel(Panel):
         self.body = [widgets.FloatSpinBox(max=700, step=0.1) for _ in range(2)]
         self.extras = [widgets.CheckBox(text=name) for name in FORMATS if name not in USUAL]
         self.fill(
-            row(self.button("Open folder…", self._open_folder), self.button("Open file…", self._open_file)),
+            row(
+                self.button("Open folder…", self._open_folder),
+                self.button("Open file…", self._open_file),
+            ),
             row(self.layer, self.button("Segment", self._segment, "Your corrections are kept")),
             self.facts,
             text("Spacing in mm (slice, row, column); 0 is unknown"),
@@ -37,7 +40,9 @@ class StudyPanel(Panel):
             row(self.button("Save", self.save, "Key: W"), self.button("Save as…", self._save_as)),
             text("Export writes the work, labels, indices and report, and also:"),
             row(*self.extras),
-            row(self.button("Export…", self._export), self.button("Add Labels layer", self._labels)),
+            row(
+                self.button("Export…", self._export), self.button("Add Labels layer", self._labels)
+            ),
         )
         events = session.viewer.layers.events
         events.inserted.connect(self.layer.reset_choices)

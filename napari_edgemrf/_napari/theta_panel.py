@@ -18,7 +18,9 @@ class ThetaPanel(Panel):
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self.model = widgets.ComboBox(choices=lambda _: [*dict.fromkeys([*SHIPPED, session.model.name])])
+        self.model = widgets.ComboBox(
+            choices=lambda _: [*dict.fromkeys([*SHIPPED, session.model.name])]
+        )
         self.model.changed.connect(lambda name: session.act(partial(self._use, name)))
         self.sliders, self.values, rows = {}, {}, []
         for weight in WEIGHTS:

@@ -29,6 +29,7 @@ class Workbench(Panel):
     def __init__(self, napari_viewer: Any) -> None:
         super().__init__(session := Session(napari_viewer))
         session.setParent(self)
+        viewer = session.viewer
         self.headline, self.notes, self.caption, self.status = text(), text(), text(), text()
         self.headline.native.setStyleSheet("font-weight: bold")
         self.notes.native.setStyleSheet("color: #e0a020")
@@ -67,16 +68,16 @@ class Workbench(Panel):
             "Control-Shift-Z": lambda: self.editor.redo(),
             "N": self.correct.next_doubt,
             "J": self.correct.jump,
-            "X": self.correct.toggle,
-            "Shift-X": lambda: self.correct.toggle(all_frames=True),
+            "K": self.correct.toggle,
+            "Shift-K": lambda: self.correct.toggle(all_frames=True),
             "W": self.study.save,
         }
         for key, action in self.keys.items():
-            napari_viewer.bind_key(key, lambda _, a=action: session.act(a), overwrite=True)
+            viewer.bind_key(key, lambda _, a=action: session.act(a), overwrite=True)
         self._show_progress(None)
         self._tell("")
         self.refresh(Update(settled=True))
-        ours = [each for each in napari_viewer.layers if isinstance(each, Image) and KEY in each.metadata]
+        ours = [each for each in viewer.layers if isinstance(each, Image) and KEY in each.metadata]
         if ours:
             session.act(lambda: session.attach(ours[-1]))
 

@@ -278,7 +278,7 @@ function render({ model, el }) {
     const keys = {
       " ": () => play.click(),
       n: () => send("doubt"),
-      x: () => send("toggle", ...place(), event.shiftKey),
+      k: () => send("toggle", ...place(), event.shiftKey),
       z: () => send(event.shiftKey ? "redo" : "undo"),
       "+": () => zoom(1.25, [SIZE / 2, SIZE / 2]),
       "-": () => zoom(0.8, [SIZE / 2, SIZE / 2]),
@@ -349,7 +349,7 @@ function render({ model, el }) {
 
   const help =
     "Drag a wall to pin it; right-click a pin to remove it. On the picture: arrows change frame and slice, " +
-    "space plays, + − 0 zoom, N next doubtful, X add or drop, Z undo, Shift+Z redo; Shift+arrows move a cursor, " +
+    "space plays, + − 0 zoom, N next doubtful, K keep or drop, Z undo, Shift+Z redo; Shift+arrows move a cursor, " +
     "Enter presses and releases it, Delete removes its pin.";
   const left = make("div", { className: "left" }, canvas, caption, frameSlider.row, sliceSlider.row, ...greys);
   const right = make("div", { className: "right" }, notes, curve.root, table);

@@ -38,7 +38,7 @@ class _LiveTheta(dict[str, float]):
     def __setitem__(self, name: str, value: float) -> None:
         self.update({name: value})
 
-    def update(self, *args: Any, **weights: float) -> None:  # type: ignore[override]
+    def update(self, *args: Any, **weights: float) -> None:
         self._editor.set_theta(dict(*args, **weights))
         super().update(self._editor.state.theta)
 
@@ -168,7 +168,7 @@ class Viewer(anywidget.AnyWidget):
         editor, action, values = self.editor, message["action"], message["values"]
         actions: dict[str, Callable[..., object]] = {
             "weight": lambda name, value: editor.set_theta({name: value}, dragging=True),
-            "model": lambda name: name in SHIPPED and editor.set_model(name),
+            "model": lambda name: editor.set_model(name) if name in SHIPPED else None,
             "grab": lambda reach, *at: editor.grab(Point(*at), reach),
             "unpin": lambda reach, *at: editor.unpin(Point(*at), reach),
             "doubt": self._next_doubt,

@@ -39,18 +39,31 @@ def _parser() -> ArgumentParser:
         return commands.add_parser(name, help=purpose, description=purpose)
 
     segment = command("segment", "Segment studies into a results folder.")
-    segment.add_argument("paths", nargs="*", metavar="PATH", help="a study, a folder of them or a CSV list")
-    segment.add_argument("-o", "--output", required=True, metavar="DIR")
-    segment.add_argument("--workers", type=_count, metavar="N", help="processes (default: one a core)")
-    segment.add_argument("--scheduler", metavar="ADDRESS", help="run on this dask.distributed cluster")
     segment.add_argument(
-        "--also", action="append", default=[], choices=["csv", "sunnybrook", "dicom-seg"],
+        "paths", nargs="*", metavar="PATH", help="a study, a folder of them or a CSV list"
+    )
+    segment.add_argument("-o", "--output", required=True, metavar="DIR")
+    segment.add_argument(
+        "--workers", type=_count, metavar="N", help="processes (default: one a core)"
+    )
+    segment.add_argument(
+        "--scheduler", metavar="ADDRESS", help="run on this dask.distributed cluster"
+    )
+    segment.add_argument(
+        "--also",
+        action="append",
+        default=[],
+        choices=["csv", "sunnybrook", "dicom-seg"],
         help="write this format too; may be repeated",
     )
 
     view = command("view", "Open napari with the workbench.")
-    view.add_argument("path", nargs="?", metavar="PATH", help="a study, saved work or a results folder")
-    view.add_argument("--images", metavar="PATH", help="the images of saved work, if they have moved")
+    view.add_argument(
+        "path", nargs="?", metavar="PATH", help="a study, saved work or a results folder"
+    )
+    view.add_argument(
+        "--images", metavar="PATH", help="the images of saved work, if they have moved"
+    )
 
     evaluate = command("evaluate", "Score a model on a folder in Sunnybrook, ACDC or York layout.")
     evaluate.add_argument("folder")
@@ -60,18 +73,29 @@ def _parser() -> ArgumentParser:
         each.add_argument("--model", default="default", help=MODEL_HELP)
     for each in (segment, evaluate):
         each.add_argument(
-            "--theta", action="append", default=[], type=_weight, metavar="NAME=NUMBER",
+            "--theta",
+            action="append",
+            default=[],
+            type=_weight,
+            metavar="NAME=NUMBER",
             help="replace one of the model's weights; may be repeated",
         )
     segment.add_argument(
-        "--center", action="append", nargs=3, type=float, metavar=("Z", "ROW", "COL"),
+        "--center",
+        action="append",
+        nargs=3,
+        type=float,
+        metavar=("Z", "ROW", "COL"),
         help="a point in the cavity on frame 0; may be repeated",
     )
     for each in (segment, view):
         each.add_argument("--sample", action="store_true", help="take the generated sample")
         each.add_argument("--series", help="the DICOM series to take, if there are several stacks")
         each.add_argument(
-            "--spacing", nargs=3, type=float, metavar=("SLICE", "ROW", "COL"),
+            "--spacing",
+            nargs=3,
+            type=float,
+            metavar=("SLICE", "ROW", "COL"),
             help="in mm, in place of what the file says",
         )
 
@@ -82,7 +106,8 @@ def _parser() -> ArgumentParser:
     origin.add_argument("--model", default="default", help=f"the model to start from: {MODEL_HELP}")
     origin.add_argument("--from-nothing", action="store_true", help="train new networks")
     origin.add_argument(
-        "--shipped", action="store_true",
+        "--shipped",
+        action="store_true",
         help="rebuild all the shipped models from FOLDER/{acdc,sunnybrook}/train into a folder",
     )
     train.add_argument("--steps", type=_count, help="of gradient descent; 0 fits only the weights")

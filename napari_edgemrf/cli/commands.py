@@ -93,7 +93,9 @@ def evaluate(arguments: Namespace) -> None:
 
     _announce_compiling()
     with _progress_bar("Evaluating") as progress:
-        found = evaluation.evaluate(arguments.folder, arguments.model, dict(arguments.theta), progress)
+        found = evaluation.evaluate(
+            arguments.folder, arguments.model, dict(arguments.theta), progress
+        )
     print(found)
     if arguments.json:
         write_text(arguments.json, json.dumps(found.studies, indent=1))

@@ -80,7 +80,9 @@ class Job:
         known = isinstance(error, EdgeMRFError)
         reason = one_line(error if known else f"{type(error).__name__}: {error}")
         source, name = one_line(self.entry.path), self.record.study
-        shared = re.sub(re.escape(source) + r"[/\\].*? (cannot be read|has \d)", r"A file \1", reason)
+        shared = re.sub(
+            re.escape(source) + r"[/\\].*? (cannot be read|has \d)", r"A file \1", reason
+        )
         shared = shared.replace(source, name).replace(f"{self.folder.path}{os.sep}", "")
         self.record.inputs, self.record.values = "", {"status": "failed", "message": shared}
         with suppress(OSError):
@@ -103,5 +105,9 @@ class Job:
                 known = saved.study.with_facts(**body).acquisition
                 return replace(saved, acquisition=known)
         return segment(
-            study, model=settings.model, theta=settings.theta, edits=settings.edits, progress=progress
+            study,
+            model=settings.model,
+            theta=settings.theta,
+            edits=settings.edits,
+            progress=progress,
         )

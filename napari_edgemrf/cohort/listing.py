@@ -52,8 +52,12 @@ def enclosing_study(file: Path) -> Path:
         return file
     # With a series a slice, the rest of the stack lies in the folders beside this one.
     folders = (folder for folder in file.parent.parent.iterdir() if folder.is_dir())
-    exams = [_exam(sorted(filter(Path.is_file, folder.glob("*")))) for folder in islice(folders, 500)]
-    return file.parent.parent if exams.count(exam) > 1 and set(exams) <= {exam, None} else file.parent
+    exams = [
+        _exam(sorted(filter(Path.is_file, folder.glob("*")))) for folder in islice(folders, 500)
+    ]
+    return (
+        file.parent.parent if exams.count(exam) > 1 and set(exams) <= {exam, None} else file.parent
+    )
 
 
 def _studies_in(path: Path, ignored: Path, depth: int) -> list[Path]:
@@ -61,7 +65,9 @@ def _studies_in(path: Path, ignored: Path, depth: int) -> list[Path]:
     if not depth or not path.is_dir() or is_study_file(path) or any(path.glob("Info.cfg")):
         return [path]
     try:
-        children = sorted(child for child in path.iterdir() if not child.name.startswith((".", "__")))
+        children = sorted(
+            child for child in path.iterdir() if not child.name.startswith((".", "__"))
+        )
     except OSError:
         return [path]
     files = [child for child in children if is_study_file(child)]
@@ -80,7 +86,9 @@ def _studies_in(path: Path, ignored: Path, depth: int) -> list[Path]:
         return [path]
     # A folder with nothing in it that could be a study is not a failed one.
     studies = [folder for folder, kind in zip(folders, kinds, strict=True) if kind]
-    return files + [found for folder in studies for found in _studies_in(folder, ignored, depth - 1)]
+    return files + [
+        found for folder in studies for found in _studies_in(folder, ignored, depth - 1)
+    ]
 
 
 def _kinds(folder: Path) -> Iterator[str]:
@@ -133,7 +141,9 @@ def _read_list(path: Path) -> Iterator[Entry]:
     for number, cells in enumerate(rows, start + 2):
         if any(cell.strip() for cell in cells[len(columns) :]):
             raise EdgeMRFError(f"{path}, line {number} has more cells than the header.")
-        row = {k: cell.strip() for k, cell in zip(columns, cells, strict=False) if k and cell.strip()}
+        row = {
+            k: cell.strip() for k, cell in zip(columns, cells, strict=False) if k and cell.strip()
+        }
         if not row or cells == titles:
             continue
         if "path" not in row or ("name" in columns and "name" not in row):
@@ -142,7 +152,9 @@ def _read_list(path: Path) -> Iterator[Entry]:
         for key in ("height_cm", "weight_kg"):
             if row.get(key, "NA").upper() not in ("NA", "N/A", "NAN", "-"):
                 if not (match := re.fullmatch(rf"(\d+([.,]\d*)?)\s*({key[-2:]})?", row[key])):
-                    raise EdgeMRFError(f"{path}, line {number}: {key} is {row[key]!r}, not a number.")
+                    raise EdgeMRFError(
+                        f"{path}, line {number}: {key} is {row[key]!r}, not a number."
+                    )
                 body[key] = float(match[1].replace(",", "."))
         study = (path.parent / Path(row["path"]).expanduser()).absolute()
         yield Entry(study, row.get("name") or study_name(study), row.get("series"), **body)

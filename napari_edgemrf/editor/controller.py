@@ -66,7 +66,9 @@ class Editor:
         self._lock = threading.RLock()
         self._listeners: list[Callable[[Update], None]] = []
         self._recovery, self._searched = Recovery(study), False
-        self.solver = Solver(study, self._receive, self.latest and (self.state, self.latest))
+        self.solver = Solver(
+            study, self._receive, (self.state, self.latest) if self.latest else None
+        )
 
     # What there is
 
@@ -114,7 +116,7 @@ class Editor:
             self.run()
 
     def next_doubt(self) -> Doubt | None:
-        """The doubtful image not yet visited with most at stake; after the last, the first again."""
+        """The unvisited doubtful image with most at stake; after the last, the first again."""
         doubts = self.latest.doubts() if self.latest else []
         if all((doubt.frame, doubt.slice) in self._seen for doubt in doubts):
             self._seen.clear()
@@ -206,14 +208,16 @@ class Editor:
 
     def grab(self, at: Point, reach: float) -> bool:
         """Take hold of what lies within `reach` pixels, for `drag`. False if there is nothing."""
-        self._held = self.latest and handles.grab(self.latest, self.edits, at, reach)
+        self._held = handles.grab(self.latest, self.edits, at, reach) if self.latest else None
         return self._held is not None
 
     def drag(self, row: float, col: float) -> None:
         """Move what is held."""
         if self._held:
             rows, cols = self.study.shape[2:]
-            self._edit(self._held(min(max(row, 0), rows - 1), min(max(col, 0), cols - 1)), self._held)
+            self._edit(
+                self._held(min(max(row, 0), rows - 1), min(max(col, 0), cols - 1)), self._held
+            )
 
     def release(self) -> None:
         """End a drag of the mouse or of a slider."""
@@ -247,7 +251,7 @@ class Editor:
         self._notify(Update())
 
     def recover(self, keep: bool = True) -> None:
-        """Take up the corrections in `recoverable` as a step that can be undone, or discard them."""
+        """Take up the corrections in `recoverable` as a step to undo, or discard them."""
         if path := self.recoverable:
             if keep:
                 recovered = load(path, self.study)

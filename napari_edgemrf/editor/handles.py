@@ -17,7 +17,9 @@ Handle = Callable[[float, float], Edits]
 
 def pin_near(edits: Edits, at: Point, reach: float) -> Pin | None:
     """The nearest pin on an image, within `reach` pixels."""
-    here = [p for p in edits.pins if isinstance(p, Pin) and (p.frame, p.slice) == (at.frame, at.slice)]
+    here = [
+        p for p in edits.pins if isinstance(p, Pin) and (p.frame, p.slice) == (at.frame, at.slice)
+    ]
     return min((p for p in here if _apart(p, at) <= reach), key=partial(_apart, at), default=None)
 
 
@@ -63,7 +65,9 @@ def tidied(edits: Edits, result: Result) -> Edits:
     if not edits.pins or not result.acquisition.spacing:
         return edits
     newest = edits.pins[-1]
-    place = partial(anchor, centers=result.centers[:, newest.slice], pixel_mm=result.pixel_mm, walls=2)
+    place = partial(
+        anchor, centers=result.centers[:, newest.slice], pixel_mm=result.pixel_mm, walls=2
+    )
     overruled = [
         pin
         for pin in edits.pins[:-1]

@@ -29,7 +29,8 @@ class Scene:
 
 def scene(result: Result, edits: Edits, index: int, frames: Sequence[int]) -> Scene:
     """The scene of a slice. Pins come from `edits`, which may be ahead of `result`."""
-    markers = {t: [("center", *result.centers[t, index].tolist())] for t in frames}
+    centers = result.centers[:, index].tolist()
+    markers = {t: [("center", centers[t][0], centers[t][1])] for t in frames}
     for t in frames:
         if point := result.insertion(t, index):
             markers[t].append(("insertion", point.row, point.col))

@@ -34,13 +34,13 @@ def write_report(result: Result, path: Path) -> None:
     indices, segments = result.indices(), result.segments()
     doubts = result.doubts()
     held = np.flatnonzero(contours.exists(result.endo).mean(axis=0) > 0.9)
-    moving = np.unique(held[len(held) * np.array([1, 3, 5]) // 6]) if len(held) else []
+    moving = np.unique(held[len(held) * np.array([1, 3, 5]) // 6]) if len(held) else held
     beat = range(min(frames, MAX_MOVIE_FRAMES)) if result.acquisition.linked else range(0)
     order = list(range(slices))
     if result.orientation and not result.orientation.base_first:
         order.reverse()
-    phases = {"ED": indices.ed_frame, "ES": indices.es_frame}
-    phases = {name: t for name, t in phases.items() if t is not None} or {"First frame": 0}
+    named = {"ED": indices.ed_frame, "ES": indices.es_frame}
+    phases = {name: t for name, t in named.items() if t is not None} or {"First frame": 0}
     tile = _tiler(result)
 
     figures = [
@@ -49,7 +49,9 @@ def write_report(result: Result, path: Path) -> None:
     ]
     if segments:
         figures += [
-            _svg(lambda ax: plots.bullseye(segments.ed_thickness_mm, ax, "Thickness at ED (mm)"), 3),
+            _svg(
+                lambda ax: plots.bullseye(segments.ed_thickness_mm, ax, "Thickness at ED (mm)"), 3
+            ),
             _svg(lambda ax: plots.bullseye(segments.thickening_percent, ax, "Thickening (%)"), 3),
         ]
     page = template("report.html").render(
@@ -88,7 +90,7 @@ def _tiler(result: Result) -> Callable[[list[int], int], dict[str, Any]]:
                     doubted = wall == "endo" and result.confidence[t, z] < DOUBTFUL
                     text = " ".join(map("{:.1f}".format, points.ravel().tolist()))
                     paths.append(("doubtful" if doubted else wall, text))
-        picture = result.study and display.data_uri(np.hstack(crops(z)[frames])[::step, ::step])
+        picture = result.study and display.data_uri(np.hstack([*crops(z)[frames]])[::step, ::step])
         return {
             "slice": z,
             "frames": len(frames),

@@ -66,7 +66,9 @@ def center_heat(network: bytes, images: Array, pixel_mm: Array) -> Array:
     The cells are laid out about the middle of the image.
     """
     shape = np.array(images.shape[1:])
-    rows, cols = 16 * np.clip(np.rint(shape * pixel_mm / OVERVIEW_MM / 16 + 0.25), 2, 14).astype(int)
+    rows, cols = 16 * np.clip(np.rint(shape * pixel_mm / OVERVIEW_MM / 16 + 0.25), 2, 14).astype(
+        int
+    )
     middle = np.tile((shape - 1) / 2, (len(images), 1))
     views = overview(polar.sample(images, middle, overview_grid((rows, cols)) / pixel_mm))
     return np.asarray(0.5 + 0.5 * np.tanh(_run(network, views[:, None])[0][:, 0] / 2))

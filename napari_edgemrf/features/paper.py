@@ -10,6 +10,21 @@ import numpy as np
 
 from ..arrays import Array
 
+SMOOTHING_LABELS = 5.0
+
+
+def prepare(polar: Array) -> Array:
+    """The paper's D: 0 at muscle and anything darker, 1 at dim blood and anything brighter.
+
+    Unprepared, the sharp edges of fat and lung outbid the soft, trabeculated endocardium. The
+    grid is dense near the centre, so its upper quartile is blood and its lower about muscle.
+    """
+    from scipy.ndimage import gaussian_filter1d
+
+    muscle, blood = np.percentile(polar[:, ::4, ::2], [25, 75], axis=(1, 2), keepdims=True)
+    windowed = np.clip((polar - muscle) / (0.6 * (blood - muscle) + 1e-3), 0, 1)
+    return np.asarray(gaussian_filter1d(windowed, SMOOTHING_LABELS, truncate=3), np.float32)
+
 
 def _outward(polar: Array) -> Array:
     return np.concatenate([polar[..., 1:], polar[..., -1:]], axis=-1)

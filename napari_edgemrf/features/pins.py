@@ -61,7 +61,9 @@ def _drawn_radii(outline_mm: Array) -> Array:
         raise EdgeMRFError("A drawn contour needs at least three points.")
     radii = contours.radii(outline_mm, np.zeros(2), polar.DIRECTIONS)
     if np.isnan(radii).any():
-        raise EdgeMRFError("The drawn contour does not go around the centre. Move the centre first.")
+        raise EdgeMRFError(
+            "The drawn contour does not go around the centre. Move the centre first."
+        )
     held = radii[:, None] * polar.DIRECTIONS
     if contours.distances(contours.resample(outline_mm, 256), held).max() > MAX_DRAWING_ERROR_MM:
         raise EdgeMRFError(
@@ -72,7 +74,7 @@ def _drawn_radii(outline_mm: Array) -> Array:
 
 
 def pinned(energy: Energy, free: Array, anchors: Anchors) -> Energy:
-    """`energy` with the anchors added, given its (frame, wall, ray) solution `free` without them."""
+    """`energy` with the anchors added, given its solution `free` without them."""
     fixed = np.isfinite(anchors.labels)
     wanted = np.clip(anchors.labels, 0, polar.LABELS - 1)
     target, nearness = free.copy(), np.zeros(free.shape)

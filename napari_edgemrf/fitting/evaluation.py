@@ -93,7 +93,9 @@ def evaluate_cases(cases: Iterable[Case], model: Model, theta: Theta | None = No
                 (float(result.confidence[image]), right) for image, right in verdicts(case, result)
             ]
         name = case.study.name
-        evaluation.studies[name if name not in evaluation.studies else str(case.study.path)] = scores
+        evaluation.studies[name if name not in evaluation.studies else str(case.study.path)] = (
+            scores
+        )
     return evaluation
 
 
@@ -193,7 +195,9 @@ def _regional_scores(case: Case, result: Result) -> dict[str, float]:
         for z in (z for t, z in drawn if t == ed):
             walls[wall, z] = contours.resample(drawn[ed, z] * result.pixel_mm, 128)
     # Only ACDC labels the right ventricle, and it is stored base first, as seen from the apex.
-    theirs = regional.segment_thickness(walls[0], walls[1], regional.Orientation(True, anterior, -1))
+    theirs = regional.segment_thickness(
+        walls[0], walls[1], regional.Orientation(True, anterior, -1)
+    )
     missed = np.angle(np.exp(1j * (result.orientation.anterior - anterior)), deg=True)
     return {
         "insertion_degrees_error": float(missed),

@@ -100,14 +100,17 @@ class Energy:
 @lru_cache(maxsize=8)
 def _topology(shape: tuple[int, int, int], linked: bool, cyclic: bool) -> tuple[Array, ...]:
     """Nodes are numbered frame by frame, which is the paper's schedule."""
-    nodes = np.arange(np.prod(shape), dtype=np.int32).reshape(shape)
-    pairs = [(RAY, np.roll(nodes, 1, axis=2), nodes), (WALL, nodes[:, :-1], nodes[:, 1:])]
+    nodes: Array = np.arange(np.prod(shape), dtype=np.int32).reshape(shape)
+    pairs: list[tuple[int, Array, Array]] = [
+        (RAY, np.roll(nodes, 1, axis=2), nodes),
+        (WALL, nodes[:, :-1], nodes[:, 1:]),
+    ]
     if linked and cyclic and shape[0] > 2:
         pairs.append((FRAME, np.roll(nodes, 1, axis=0), nodes))
     elif linked:
         pairs.append((FRAME, nodes[:-1], nodes[1:]))
     kind = np.concatenate([np.full(onto.size, kind) for kind, _, onto in pairs])
-    before, onto = (np.concatenate([pair[end].ravel() for pair in pairs]) for end in (1, 2))
+    before, onto = np.concatenate([[a.ravel(), b.ravel()] for _, a, b in pairs], axis=1)
     ends = np.array([np.minimum(before, onto), np.maximum(before, onto)])
     incident = np.argsort(ends, axis=1, kind="stable").astype(np.int32)
     start = np.array([np.searchsorted(np.sort(end), np.arange(nodes.size + 1)) for end in ends])

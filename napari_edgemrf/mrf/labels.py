@@ -48,7 +48,7 @@ def backtrack(unary: Array, image: Array, graph: Graph, messages: Array, chosen:
                 seen = image[other + 1, chosen[other]]
                 for label in span:
                     costs[label] += contrast[edge] * (image[node + 1, label] - seen) ** 2
-        best = np.uint32(low)
+        best = span.start
         for label in span:
             if costs[label] < costs[best]:
                 best = label
@@ -127,7 +127,7 @@ def refine(unary: Array, graph: Graph, chosen: Array, count: int, fine: Array) -
     Each node's cost is taken as the parabola through its label and the two beside it.
     """
     ends, incident, start, weight, offset, _, beam = graph
-    for _ in range(6):
+    for _ in range(8):
         for node in range(len(chosen)):
             label = chosen[node]
             if not 0 < label < count - 1:
@@ -146,7 +146,8 @@ def refine(unary: Array, graph: Graph, chosen: Array, count: int, fine: Array) -
                         low = max(low, other - max(beam[edge], 0))
                     if beam[edge] >= 0 or not side:
                         high = min(high, other + max(beam[edge], 0))
-            fine[node] = min(max(pull / stiffness, low), high)
+            # Overshooting a little makes the sweeps converge much sooner.
+            fine[node] = min(max(1.3 * pull / stiffness - 0.3 * fine[node], low), high)
 
 
 @_kernel

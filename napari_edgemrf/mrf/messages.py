@@ -8,6 +8,8 @@ from .energy import Graph
 from .lanes import WIDTH, add, least, load, minimum, multiply, store, subtract
 
 FORBIDDEN = np.float32(1e12)
+# The cost of labels that only fill a lane. No message, at most FORBIDDEN, can cancel it.
+FILLER = np.float32(1e30)
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
@@ -71,7 +73,9 @@ def pass_messages(
                     for source in range(label - beam[edge], label + beam[edge] + 1):
                         cost = add(load(outgoing, labels + source), stiffness * miss * miss)
                         if likeness:
-                            gap = subtract(load(image, sender + source), load(image, receiver + label))
+                            gap = subtract(
+                                load(image, sender + source), load(image, receiver + label)
+                            )
                             cost = add(cost, multiply(multiply(gap, gap), likeness))
                         best = minimum(best, cost)
                         miss += np.float32(1)

@@ -9,7 +9,7 @@ from ..arrays import Array
 from .energy import Energy
 from .labels import backtrack, cheapest_closed_path, expected_error, refine
 from .lanes import WIDTH
-from .messages import FORBIDDEN, pass_messages
+from .messages import FILLER, pass_messages
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Solution:
     def spread(self) -> Array:
         """(frame, wall, ray): how many labels off each node expects to be."""
         out = np.empty(self.fine.size)
-        expected_error(_padded(self.beliefs, FORBIDDEN), self.fine.ravel(), out)
+        expected_error(_padded(self.beliefs, FILLER), self.fine.ravel(), out)
         return out.reshape(self.fine.shape)
 
 
@@ -57,7 +57,7 @@ def solve(
     """
     *shape, count = energy.unary.shape
     graph = energy.graph
-    unary = _padded(energy.unary, FORBIDDEN)
+    unary = _padded(energy.unary, FILLER)
     image = np.zeros((1, 1), np.float32)
     if graph.contrast.any() and energy.image is not None:
         seen = np.broadcast_to(energy.image[:, None], energy.unary.shape)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import pydicom
-from pydicom.pixels import iter_pixels, pixel_array
+from pydicom.pixels.utils import iter_pixels, pixel_array
 from pydicom.uid import ImplicitVRLittleEndian
 
 from ..arrays import Array

@@ -108,7 +108,9 @@ def _place_by_time(timeline: Timeline, shots: list[Shot]) -> None:
             # believe whichever gives the likelier beat.
             expected = shot[0].beat_ms * coverage if shot[0].beat_ms else usual_ms
             if count < frames and abs(frames * step - expected) < abs(count * step - expected):
-                own = own + np.clip(round((times[index][0] - usual_start) / step), 0, frames - count)
+                own = own + np.clip(
+                    round((times[index][0] - usual_start) / step), 0, frames - count
+                )
                 count = frames
             else:
                 timeline.notes.append(

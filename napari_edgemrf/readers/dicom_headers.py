@@ -87,7 +87,7 @@ def _files(path: Path) -> list[File]:
             subfolders[:] = [
                 name for name in subfolders if os.path.realpath(Path(folder, name)) not in visited
             ]
-            files += filter(Path.is_file, (Path(folder, name) for name in names))
+            files += (file for name in names if (file := Path(folder, name)).is_file())
             if len(files) > MAX_FILES:
                 break
     elif path.suffix.lower() == ".zip":

@@ -38,7 +38,7 @@ class Case:
     def frames(self) -> list[int]:
         """The frames that were outlined: not those with only a stray contour."""
         counts = np.bincount([frame for frame, _ in self.endo])
-        return np.flatnonzero(counts >= counts.max() / 3).tolist()  # type: ignore[no-any-return]
+        return np.flatnonzero(counts >= counts.max() / 3).tolist()
 
 
 def find_cases(folder: PathLike) -> list[Callable[[], Case]]:

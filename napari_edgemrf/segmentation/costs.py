@@ -1,6 +1,7 @@
 """One slice's image costs about given centres, and their weighted sum (eq. 4)."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -52,6 +53,10 @@ class Costs:
         """How many walls the model finds."""
         return 2 if self.reading else 1
 
+    @cached_property
+    def _prepared(self) -> Array:
+        return paper.prepare(self.polar)
+
     def feature(self, name: str) -> Array:
         """The (frame, wall, ray, label) cost of a feature, for as many walls as it knows."""
         if name not in self._features:
@@ -61,7 +66,7 @@ class Costs:
                 chance = 0.5 + 0.5 * np.tanh(self.reading.presence / 2)
                 cost = self.reading.cost * (say * np.clip(2 * chance, 0.1, 1)[..., None, None])
             else:
-                cost = paper.FEATURES[name](self.polar)[:, None] * say
+                cost = paper.FEATURES[name](self._prepared)[:, None] * say
             self._features[name] = cost
         return self._features[name]
 

@@ -65,7 +65,9 @@ def outline(
     said = costs.reading or blank
     quality = 0.5 + 0.5 * np.tanh(signs_of_quality(costs, solution) @ QUALITY / 2)
     quality *= np.where(costs.has_image, 1 if costs.reading else 0.5, 0.8)
-    return Outline(blank.walls, costs.centers, quality, said.presence, said.depth_mm, said.insertions)
+    return Outline(
+        blank.walls, costs.centers, quality, said.presence, said.depth_mm, said.insertions
+    )
 
 
 def signs_of_quality(costs: Costs, solution: Solution) -> Array:

@@ -109,7 +109,9 @@ class Pipeline:
         needed |= {edit.slice for edit in (*edits.clicks, *edits.pins, *edits.centers)}
         stale: dict[int, object] = {}
         for z in range(self.study.shape[1]):
-            pins, centers = ([e for e in kind if e.slice == z] for kind in (edits.pins, edits.centers))
+            pins, centers = (
+                [e for e in kind if e.slice == z] for kind in (edits.pins, edits.centers)
+            )
             inputs = (dict(theta), pins, centers) if z in needed else None
             if z not in self._outlines or self._outlines[z][0] != inputs:
                 stale[z] = inputs

@@ -173,7 +173,10 @@ def _likeliest_pixel(locator: bytes, images: Array) -> Array:
     """For a study of unknown spacing: the pixel size at which the locator is surest of a heart."""
     sizes = np.array([USUAL_PIXEL_MM, USUAL_FIELD_MM / max(images.shape[1:]), 0.7, 1.0, 2.0])
     scores = np.array(
-        [learned.center_heat(locator, images, np.full(2, mm)).max(axis=(1, 2)).mean() for mm in sizes]
+        [
+            learned.center_heat(locator, images, np.full(2, mm)).max(axis=(1, 2)).mean()
+            for mm in sizes
+        ]
     )
     # The locator allows for hearts of many sizes, so a usual pixel wins unless it is clearly worse.
     return np.full(2, sizes[(scores * [1.1, 1.1, 1, 1, 1]).argmax()])

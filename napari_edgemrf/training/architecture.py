@@ -1,5 +1,6 @@
 """The two networks. Both are small U-Nets; `features.learned` describes their outputs."""
 
+import itertools
 import warnings
 from io import BytesIO
 
@@ -36,7 +37,7 @@ def _wrapped(x: Tensor, rays: int) -> Tensor:
 class _UNet(nn.Module):
     def __init__(self, widths: tuple[int, ...], ring: bool) -> None:
         super().__init__()
-        pairs = list(zip(widths, widths[1:], strict=False))
+        pairs = list(itertools.pairwise(widths))
         self.first = _Block(widths[0], widths[0], 1, 1, ring)
         self.down = nn.ModuleList(_Block(a, b, 2, 2, ring) for a, b in pairs)
         self.narrow = nn.ModuleList(nn.Conv2d(b, a, 1) for a, b in reversed(pairs))

@@ -28,7 +28,7 @@ def descend(
     seed: int,
     checkpoint: Path | None = None,
 ) -> None:
-    """Train `network` in place, on a GPU if there is one, going on from `checkpoint` if it exists."""
+    """Train `network` in place, on a GPU if there is one, going on from any `checkpoint`."""
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     torch.set_flush_denormal(True)
     network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]

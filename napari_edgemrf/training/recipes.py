@@ -19,7 +19,14 @@ from ..segmentation import Pipeline
 # The temporal weight is not searched beside a network: accuracy is flat in it, so it is set by
 # the jitter that it leaves (docs/accuracy.md).
 LEARNED_START = {"learned": 1.0, "spatial": 0.3, "temporal": 1.0}
-PAPER_START = {"edge": 30, "spread": 10, "ratio": 300, "spatial": 0.3, "intensity": 3, "temporal": 0.1}
+PAPER_START = {
+    "edge": 30,
+    "spread": 3,
+    "ratio": 3000,
+    "spatial": 0.03,
+    "intensity": 1,
+    "temporal": 0.1,
+}
 PAPER_FEATURES = ("edge", "spread", "ratio", "intensity")
 PAPER_ROUNDS = 3
 ITERATIONS = 120
@@ -59,17 +66,23 @@ def train(
     return fit_learned(base, held_out or taught, iterations, seed)
 
 
-def rebuild(data: PathLike, output: PathLike, steps: int | None, iterations: int, seed: int) -> None:
-    """Write the files of the package's `models` folder, from `acdc/train` and `sunnybrook/train`."""
+def rebuild(
+    data: PathLike, output: PathLike, steps: int | None, iterations: int, seed: int
+) -> None:
+    """Write the package's `models` folder, from `acdc/train` and `sunnybrook/train`."""
     acdc, sunnybrook = (
-        [load() for load in find_cases(Path(data, name, "train"))] for name in ("acdc", "sunnybrook")
+        [load() for load in find_cases(Path(data, name, "train"))]
+        for name in ("acdc", "sunnybrook")
     )
     (taught, held_out), (others, others_held_out) = split(acdc), split(sunnybrook)
     checkpoints = Path(output, "checkpoints")
     networks = _networks().from_nothing(taught, others, steps, seed, checkpoints)
     tuned = _networks().fine_tuned(networks, others, steps, seed, checkpoints)
     models = [fit_paper(sunnybrook, iterations, seed)]
-    for name, own, cases in [("default", networks, held_out), ("sunnybrook", tuned, others_held_out)]:
+    for name, own, cases in [
+        ("default", networks, held_out),
+        ("sunnybrook", tuned, others_held_out),
+    ]:
         model = Model(name, LEARNED_START, networks=own, licence=ACDC_LICENCE)
         models.append(fit_learned(model, cases, iterations, seed))
     for model in models:
@@ -91,7 +104,7 @@ def fit_learned(model: Model, cases: Sequence[Case], iterations: int, seed: int)
 
 
 def fit_paper(cases: Sequence[Case], iterations: int, seed: int) -> Model:
-    """Learn μ(n), then search θ. The centres depend on θ, so they are found again between rounds."""
+    """Learn μ(n), then search θ. The centres depend on θ, so each round finds them anew."""
     model = Model("paper", PAPER_START, learn_mu(cases), licence=OWN_LICENCE)
     for done in range(PAPER_ROUNDS):
         model = _searched(model, cases, PAPER_START, (), iterations // PAPER_ROUNDS, seed + done)
@@ -123,7 +136,13 @@ def _searched(
         targets += targets_of(pipeline, clicks_for(case, model), (case.endo, case.epi))
     with tqdm(desc=f"θ of {model.name}", total=iterations, mininterval=2) as bar:
         theta, before, after = fit(
-            targets, model.theta, free, iterations, seed, lambda *_: bar.update(), optional  # type: ignore[arg-type]
+            targets,
+            model.theta,
+            free,
+            iterations,
+            seed,
+            lambda *_: bar.update(),
+            optional,
         )
         bar.set_postfix_str(f"mean distance {before:.3f} mm, now {after:.3f} mm")
     return replace(model, theta=theta)

@@ -1,0 +1,132 @@
+"""From a slider or a drag to the drawn contour, in napari and in the notebook. Last line: JSON.
+
+Usage: [xvfb-run -a] interaction.py [napari] [notebook] [FRAMES SLICES SIZE]
+The study is a phantom of 25 frames × 12 slices × 256 × 256 unless another size is given.
+"""
+
+import json
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+import napari_edgemrf as em
+
+SIZE = tuple(int(word) for word in sys.argv[1:] if word.isdecimal()) or (25, 12, 256)
+MOVES = 40
+
+
+def in_napari():
+    import napari
+    from desktop import Desktop, pause, wait_until
+    from qtpy.QtCore import QTimer
+
+    from napari_edgemrf._napari.files import Opened
+
+    desktop = Desktop(napari.Viewer())
+    bench, frames = desktop.bench, []
+    desktop.canvas.native.frameSwapped.connect(lambda: frames.append(time.perf_counter()))
+    desktop.session.show(Opened(em.make_phantom(*SIZE).study).layer_data())
+    desktop.settle()
+    beats = []
+    heart = QTimer(interval=2, timeout=lambda: beats.append(time.perf_counter()))
+    heart.start()
+
+    def latency(act):
+        """Milliseconds from `act` until changed contours have been painted."""
+        before, start = desktop.drawn().copy(), time.perf_counter()
+        act()
+        wait_until(lambda: not np.array_equal(desktop.drawn(), before), 10)
+        painted = len(frames)
+        wait_until(lambda: len(frames) > painted, 10)
+        return 1000 * (frames[painted] - start)
+
+    bench.show_tab(bench.theta)
+    slider = bench.theta.sliders["spatial"]
+    slides = [latency(lambda i=i: setattr(slider, "value", 60 + 2 * i)) for i in range(MOVES)]
+    desktop.settle()
+
+    bench.show_tab(bench.results)
+    pause(1)
+    start = desktop.drawn()[10].copy()
+    desktop.mouse("press", start)
+    steps = np.linspace(0.5, 5, MOVES) * SIZE[2] / 256
+    drags = [latency(lambda step=step: desktop.mouse("move", start - step)) for step in steps]
+    desktop.mouse("release", start - steps[-1])
+    desktop.settle()
+    pause(1)
+
+    dims, count = desktop.viewer.dims, SIZE[0]
+    began = time.perf_counter()
+    for frame in range(1, 2 * count + 1):
+        latency(lambda frame=frame: dims.set_current_step(0, frame % count))
+    stepping = 2 * count / (time.perf_counter() - began)
+    heart.stop()
+    desktop.viewer.close()
+    return {
+        "napari_slider_ms": np.median(slides),
+        "napari_drag_ms": np.median(drags),
+        "napari_longest_block_ms": 1000 * np.diff(beats).max(),
+        "napari_frames_per_s": stepping,
+    }
+
+
+MEASURE_IN_BROWSER = """async (root, moves) => {
+    const canvas = root.querySelector("canvas");
+    const shape = () => String(canvas.picture.walls(canvas.frame)[0].map((point) => point[0]));
+    const painted = () => new Promise((done) => requestAnimationFrame(done));
+    const drawn = () => new Promise((go) => canvas.addEventListener("drawn", go, { once: true }));
+    async function latency(act) {
+        const [before, start] = [shape(), performance.now()];
+        act();
+        while (shape() === before) await drawn();
+        await painted();
+        return performance.now() - start;
+    }
+    const slider = root.querySelector("input[aria-label^=spatial]");
+    const slides = [];
+    for (let i = 0; i < moves; i++) {
+        slider.value = 60 + 2 * i;
+        slides.push(await latency(() => slider.dispatchEvent(new Event("input"))));
+    }
+    slider.dispatchEvent(new Event("change"));
+    await new Promise((done) => setTimeout(done, 2000));
+    const [x, y] = canvas.picture.toScreen(canvas.picture.walls(canvas.frame)[0][10]);
+    const at = (step) => ({ offsetX: x - step, offsetY: y - step, pointerId: 1, button: 0 });
+    canvas.onpointerdown(at(0));
+    const drags = [];
+    for (let i = 0; i < moves; i++) {
+        drags.push(await latency(() => canvas.onpointermove(at(2 + i / 2))));
+    }
+    canvas.onpointerup(at(0));
+    const play = root.querySelector("button");
+    play.click();
+    await drawn();
+    const start = performance.now();
+    for (let i = 0; i < 75; i++) await drawn();
+    play.click();
+    return [slides, drags, 75000 / (performance.now() - start)];
+}"""
+
+
+def in_notebook():
+    from browser import jupyterlab
+
+    cell = f"import napari_edgemrf as em\nem.view(em.make_phantom{SIZE}.study)"
+    with tempfile.TemporaryDirectory() as folder, jupyterlab(Path(folder), [cell]) as lab:
+        slides, drags, playing = lab.viewer()[0].evaluate(MEASURE_IN_BROWSER, MOVES)
+    return {
+        "notebook_slider_ms": np.median(slides),
+        "notebook_drag_ms": np.median(drags),
+        "notebook_frames_per_s": playing,
+    }
+
+
+if __name__ == "__main__":
+    parts = {"napari": in_napari, "notebook": in_notebook}
+    figures = {}
+    for name in [name for name in parts if name in sys.argv] or parts:
+        figures |= parts[name]()
+    print(json.dumps({name: round(float(value), 1) for name, value in figures.items()}))
