@@ -12,7 +12,8 @@ from .arrays import Array
 STEP_MM = 1.5
 WEIGHT_SPREAD_MM = 18.0
 PATCH_STEPS, SEARCH_STEPS = 22, 5
-SLICE_STEP_MM = 14.0
+# How far the ventricle may lie from a click, and from where it is on the next slice or frame.
+CLICK_SPREAD_MM, STEP_SPREAD_MM = 12.0, 8.0
 FAINT = 0.05
 
 
@@ -85,16 +86,18 @@ def follow_heat(heat: Array, cell_mm: float, clicks_mm: Mapping[int, Array]) -> 
         weighted = chances * near(guess, spread_mm)
         if weighted.max() < FAINT:
             return guess
-        around = chances**2 * near(cells.reshape(-1, 2)[weighted.argmax()], 1.5 * cell_mm)
+        around = chances**2 * near(cells.reshape(-1, 2)[weighted.argmax()], 1.2 * cell_mm)
         return np.asarray((cells * around[..., None]).sum(axis=(0, 1)) / around.sum())
 
     steady = heat.mean(axis=1)
     starts = dict(clicks_mm)
     if not starts:
-        down, right = (np.exp(-0.5 * ((a[:, None] - a) / SLICE_STEP_MM) ** 2) for a in axes)
+        down, right = (np.exp(-0.5 * ((a[:, None] - a) / CLICK_SPREAD_MM) ** 2) for a in axes)
         column = cells.reshape(-1, 2)[(down @ (steady**2).sum(axis=0) @ right).argmax()]
-        starts = {int((steady * near(column, SLICE_STEP_MM)).max(axis=(1, 2)).argmax()): column}
-    axis = {z: peak(steady[z], start, SLICE_STEP_MM) for z, start in starts.items()}
+        starts = {int((steady * near(column, CLICK_SPREAD_MM)).max(axis=(1, 2)).argmax()): column}
+    axis = {z: peak(steady[z], start, CLICK_SPREAD_MM) for z, start in starts.items()}
     for z, source in outward(len(heat), starts):
-        axis[z] = peak(steady[z], axis[source], SLICE_STEP_MM)
-    return np.array([[peak(frame, axis[z], 10) for frame in heat[z]] for z in range(len(heat))])
+        axis[z] = peak(steady[z], axis[source], STEP_SPREAD_MM)
+    return np.array(
+        [[peak(frame, axis[z], STEP_SPREAD_MM) for frame in heat[z]] for z in range(len(heat))]
+    )

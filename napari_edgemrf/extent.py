@@ -7,7 +7,9 @@ from .arrays import Array
 from .study import Acquisition
 
 # A slice counts in part between these two chances that it holds ventricle.
-PARTIAL = (0.25, 0.75)
+PARTIAL = (0.2, 0.8)
+# The network is surer of itself than it has a right to be.
+TEMPERATURE = 1.7
 BASE_CUT_MM, APEX_CUT_MM = 8.0, 12.0
 
 
@@ -16,7 +18,7 @@ def chances(log_odds: Array, acquisition: Acquisition) -> Array:
 
     The ventricle is one unbroken run of slices, and a slice leaves it at most once a beat.
     """
-    log_odds = np.clip(log_odds, -6, 6)
+    log_odds = np.clip(log_odds, -8, 8) / TEMPERATURE
     if acquisition.linked and len(log_odds) >= 10:
         log_odds = series.filtered(log_odds, [1, 4, 6, 4, 1], acquisition.cyclic)
     chance = in_one_run(log_odds)

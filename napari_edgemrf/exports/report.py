@@ -58,7 +58,7 @@ def write_report(result: Result, path: Path) -> None:
         name=result.study.name if result.study else "Saved work",
         result=result,
         rows=indices.rows(),
-        movies=[tile(list(beat), z) for z in moving if beat],
+        movies=[tile(list(beat), z) for z in moving.tolist() if beat],
         seconds=len(beat) * (result.acquisition.frame_ms or 45) / 1000,
         phases={f"{name}, frame {t}": [tile([t], z) for z in order] for name, t in phases.items()},
         doubts=[(doubt, tile([doubt.frame], doubt.slice)) for doubt in doubts[:MAX_DOUBTS]],

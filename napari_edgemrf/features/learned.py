@@ -1,6 +1,7 @@
 """The two small networks, run by onnxruntime."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
@@ -14,6 +15,7 @@ OVERVIEW_MM = 3.0
 HEAT_MM = 2 * OVERVIEW_MM
 DEPTH_UNIT_MM = 10.0
 MAX_COST = 30.0
+BASAL_RADIUS_MM, SURE_LOG_ODDS, SHIFT_MM = 11.0, 5.0, 4.0
 
 
 @lru_cache(maxsize=4)
@@ -57,21 +59,72 @@ def read_walls(network: bytes, views: Array, mirrored: bool = False) -> Reading:
     cost, extent, bearings = _run(network, views[:, :, rays])
     insertions = (np.exp(bearings[:, :, rays]) * np.exp(1j * polar.ANGLES)).sum(axis=-1)
     cost = np.minimum(cost[:, :, rays], MAX_COST, order="C")
+    # The first labels also stand for every smaller radius. That spike would outbid a broad peak.
+    cost[..., :3] = np.maximum(cost[..., :3], cost[..., 3:4])
     return Reading(cost, extent[:, :2], DEPTH_UNIT_MM * extent[:, 2:], insertions)
 
 
-def center_heat(network: bytes, images: Array, pixel_mm: Array) -> Array:
+def unroll_views(views: Sequence[Array | None], centers: Array, pixel_mm: Array) -> Array:
+    """(frame, view, ray, sample) log-polar images; zeros for a view that is None."""
+    unrolled = np.zeros((len(centers), len(views), polar.RAYS, polar.LABELS), np.float32)
+    for channel, images in enumerate(views):
+        if images is not None:
+            unrolled[:, channel] = polar.unroll(images, centers, pixel_mm)
+    return unrolled
+
+
+def second_look(
+    network: bytes,
+    reading: Reading,
+    views: Sequence[Array | None],
+    centers: Array,
+    pixel_mm: Array,
+    mirrored: bool,
+    linked: bool,
+) -> Reading:
+    """`reading` with the presence of doubtful basal images averaged over more points of view.
+
+    One such image is worth several points of ejection fraction, and a single answer swings with
+    the centre and with mirroring. Linked frames take turns at the two halves of the views, as
+    presence is smoothed over time anyway.
+    """
+    large = reading.cost[:, 0].argmin(axis=-1).mean(axis=-1) > polar.label_of(BASAL_RADIUS_MM)
+    doubtful = large & (np.abs(reading.presence[:, 0]) < SURE_LOG_ODDS)
+    totals, counts = reading.presence.copy(), np.ones((len(centers), 1))
+    for half in (0, 1):
+        frames = np.flatnonzero(doubtful & ((np.arange(len(centers)) % 2 == half) | (not linked)))
+        some = [None if view is None else view[frames] for view in views]
+        for ray in range(half * polar.RAYS // 8, polar.RAYS, polar.RAYS // 4) if len(frames) else ():
+            moved = centers[frames] + SHIFT_MM * polar.DIRECTIONS[ray] / pixel_mm
+            seen = read_walls(network, unroll_views(some, moved, pixel_mm), mirrored == half)
+            totals[frames] += seen.presence
+            counts[frames] += 1
+    return replace(reading, presence=totals / counts)
+
+
+def center_heat(network: bytes, images: Array, pixel_mm: Array) -> tuple[Array, bool]:
     """For each image, the chance that the ventricle is centred in each cell of `HEAT_MM`.
 
-    The cells are laid out about the middle of the image.
+    The cells are laid out about the middle of the image. The network sees the images turned so
+    that their weight lies in one octant, so it answers alike however they were flipped or
+    transposed. Also gives whether that turn was a mirroring.
     """
     shape = np.array(images.shape[1:])
-    rows, cols = 16 * np.clip(np.rint(shape * pixel_mm / OVERVIEW_MM / 16 + 0.25), 2, 14).astype(
-        int
-    )
-    middle = np.tile((shape - 1) / 2, (len(images), 1))
-    views = overview(polar.sample(images, middle, overview_grid((rows, cols)) / pixel_mm))
-    return np.asarray(0.5 + 0.5 * np.tanh(_run(network, views[:, None])[0][:, 0] / 2))
+    rows, cols = 16 * np.clip(np.rint(shape * pixel_mm / OVERVIEW_MM / 16 + 0.25), 2, 14)
+    grid = overview_grid((int(rows), int(cols)))
+    samples = polar.sample(images, np.tile((shape - 1) / 2, (len(images), 1)), grid / pixel_mm)
+    weight = samples.sum(axis=0, dtype=float)
+    down, right = weight.sum(axis=1) @ grid[:, 0, 0], weight.sum(axis=0) @ grid[0, :, 1]
+    flips = tuple(axis for axis, moment in [(1, down), (2, right)] if moment < 0)
+    order = (0, 2, 1) if abs(down) > abs(right) else (0, 1, 2)
+    views = np.ascontiguousarray(overview(np.flip(samples, flips).transpose(order)))
+    logits = np.flip(_run(network, views[:, None])[0][:, 0].transpose(order), flips)
+    return chance_of(logits), bool((len(flips) + (order[1] == 2)) % 2)
+
+
+def chance_of(log_odds: Array) -> Array:
+    """The logistic function."""
+    return np.asarray(0.5 + 0.5 * np.tanh(log_odds / 2))
 
 
 def _run(network: bytes, inputs: Array) -> list[Array]:

@@ -38,10 +38,7 @@ class Costs:
         mirrored: bool = False,
     ) -> None:
         self.model, self.centers, self.has_image = model, centers, has_image
-        unrolled = np.zeros((len(centers), len(views), polar.RAYS, polar.LABELS), np.float32)
-        for channel, images in enumerate(views):
-            if images is not None:
-                unrolled[:, channel] = polar.unroll(images, centers, pixel_mm)
+        unrolled = learned.unroll_views(views, centers, pixel_mm)
         self.polar = np.minimum(unrolled[:, 0], 1)
         self.reading = None
         if model.networks:
@@ -63,8 +60,9 @@ class Costs:
             say = self.has_image.astype(np.float32)[:, None, None, None]
             if name == "learned" and self.reading:
                 # Where the wall has left the slice, its cost must not drag on the other frames.
-                chance = 0.5 + 0.5 * np.tanh(self.reading.presence / 2)
-                cost = self.reading.cost * (say * np.clip(2 * chance, 0.1, 1)[..., None, None])
+                chance = learned.chance_of(self.reading.presence)
+                trust = np.clip(2 * chance, 0.1, 1).astype(np.float32)
+                cost = self.reading.cost * (say * trust[..., None, None])
             else:
                 cost = paper.FEATURES[name](self._prepared)[:, None] * say
             self._features[name] = cost

@@ -7,7 +7,7 @@ import numpy as np
 from .. import polar
 from ..arrays import Array
 from ..edits import Edits
-from ..features import pins
+from ..features import learned, pins
 from ..model import Theta
 from ..mrf import Energy, Solution, solve
 from ..study import Acquisition
@@ -47,11 +47,13 @@ def solve_slice(
 ) -> tuple[Energy, Solution, pins.Anchors]:
     """A slice's energy with its pins, and the solution."""
     energy = costs.energy(theta, acquisition.linked, acquisition.cyclic)
-    solution = solve(energy)
+    # Lone frames have no neighbours to settle them, but their sweeps cost little.
+    sweeps = 8 if acquisition.linked else 40
+    solution = solve(energy, max_sweeps=sweeps)
     anchors = pins.anchor(edits.pins, costs.centers, pixel_mm, costs.walls)
     if edits.pins:
         energy = pins.pinned(energy, solution.fine, anchors)
-        solution = solve(energy)
+        solution = solve(energy, max_sweeps=sweeps)
     return energy, solution, anchors
 
 
@@ -63,7 +65,7 @@ def outline(
     blank = Outline.empty(costs.centers, np.full((len(costs.centers), 2), [np.inf, -np.inf]))
     blank.walls[: costs.walls] = pins.place(solution.fine, anchors, costs.centers, pixel_mm)
     said = costs.reading or blank
-    quality = 0.5 + 0.5 * np.tanh(signs_of_quality(costs, solution) @ QUALITY / 2)
+    quality = learned.chance_of(signs_of_quality(costs, solution) @ QUALITY)
     quality *= np.where(costs.has_image, 1 if costs.reading else 0.5, 0.8)
     return Outline(
         blank.walls, costs.centers, quality, said.presence, said.depth_mm, said.insertions

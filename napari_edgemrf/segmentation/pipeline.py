@@ -11,7 +11,7 @@ from .. import series
 from ..archive import Provenance
 from ..arrays import Array
 from ..edits import Edits, Point
-from ..features import paper
+from ..features import learned, paper
 from ..model import Model, Theta
 from ..result import Result
 from ..study import Study
@@ -99,6 +99,11 @@ class Pipeline:
             views = neighbourhood(self._read, z, acquisition.shape[1], found.base_first)
         has_image = acquisition.has_image[:, z]
         costs = Costs(self.model, views, centers, found.pixel_mm, has_image, found.mirrored)
+        if costs.reading:
+            network, seen = self.model.networks["walls"], (views, centers, found.pixel_mm)
+            costs.reading = learned.second_look(
+                network, costs.reading, *seen, found.mirrored, acquisition.linked
+            )
         if self._keep_costs:
             self._costs[z] = moved, costs
         return costs

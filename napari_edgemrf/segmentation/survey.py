@@ -18,7 +18,9 @@ from .costs import Costs
 from .parallel import Steps
 
 FRAMES_PER_KEY = 6
-PAPER_ALTERNATIONS = 3
+ALTERNATIONS = 3
+SETTLED = 0.15
+SMALL_CAVITY_MM = 10.0
 USUAL_FIELD_MM = 350.0
 USUAL_PIXEL_MM = 1.4
 MIN_SIGHTING = 0.35
@@ -92,10 +94,11 @@ def _by_tracking(
     def settle(z: int) -> Array:
         images = read(z)
         track = centers.track(images, starts[z], pixel_mm, acquisition.cyclic)
-        for _ in range(PAPER_ALTERNATIONS):
+        for _ in range(ALTERNATIONS):
             costs = Costs(model, [images], track, pixel_mm, acquisition.has_image[:, z])
-            moves = _centroids(costs, pixel_mm, acquisition.linked, acquisition.cyclic)[0] - track
-            track = track + _calmed(moves, acquisition)
+            energy = costs.energy(model.theta, acquisition.linked, acquisition.cyclic)
+            endo = polar.to_contours(solve(energy, max_sweeps=4).fine[:, 0], track, pixel_mm)
+            track = track + _calmed(contours.centroid(endo) - track, acquisition)
         return track
 
     tracks = np.stack(steps.map(settle, range(slices)), axis=1)
@@ -106,9 +109,7 @@ def _by_networks(
     read: ReadSlice, acquisition: Acquisition, model: Model, clicks: dict[int, Array], steps: Steps
 ) -> Survey:
     frames, slices, *shape = acquisition.shape
-    count = max(round(frames / FRAMES_PER_KEY), min(frames, 4)) if acquisition.linked else frames
-    keys = np.unique(np.linspace(0, frames - 1, count + acquisition.cyclic).round().astype(int))
-    keys = keys[:-1] if acquisition.cyclic and count < frames else keys
+    keys = _key_frames(read, acquisition)
     locator = model.networks["locator"]
     if acquisition.spacing:
         pixel_mm = np.array(acquisition.spacing[1:])
@@ -116,23 +117,18 @@ def _by_networks(
         middle = np.array([read(z)[0] for z in range(slices // 4, slices - slices // 4)])
         pixel_mm = _likeliest_pixel(locator, middle)
 
-    def glance(z: int) -> tuple[Array, Array]:
+    def glance(z: int) -> tuple[Array, Array, bool]:
         images = read(z)[keys]
-        return images, learned.center_heat(locator, images, pixel_mm)
+        return images, *learned.center_heat(locator, images, pixel_mm)
 
-    images, heats = zip(*steps.map(glance, range(slices)), strict=True)
+    images, heats, mirrorings = zip(*steps.map(glance, range(slices)), strict=True)
     heat, origin = np.array(heats), (np.array(shape) - 1) / 2
     clicks_mm = {z: (point - origin) * pixel_mm for z, point in clicks.items()}
     guesses = origin + centers.follow_heat(heat, learned.HEAT_MM, clicks_mm) / pixel_mm
 
     def settle(z: int) -> tuple[Array, learned.Reading]:
         views = neighbourhood(images.__getitem__, z, slices, True)
-        costs = Costs(model, views, guesses[z], pixel_mm, np.ones(len(keys), bool))
-        assert costs.reading
-        inner, outer = _centroids(costs, pixel_mm, False, False)
-        cavity, wall = (0.5 + 0.5 * np.tanh((costs.reading.presence + 2) / 2)).T[..., None]
-        middle = cavity * inner + (1 - cavity) * (wall * outer + (1 - wall) * guesses[z])
-        return middle, costs.reading
+        return _alternate(model, views, guesses[z], pixel_mm, mirrorings[z])
 
     settled, readings = zip(*steps.map(settle, range(slices)), strict=True)
     presence, depth_mm, insertions = (
@@ -158,6 +154,34 @@ def _by_networks(
     )
 
 
+def _alternate(
+    model: Model, views: list[Array | None], guesses: Array, pixel_mm: Array, mirrored: bool
+) -> tuple[Array, learned.Reading]:
+    """Move each centre to the middle of its contour, and again wherever it had far to go.
+
+    Also gives the network's first reading.
+    """
+    middles, moving, readings = guesses.copy(), np.arange(len(guesses)), []
+    while len(moving) and len(readings) < ALTERNATIONS:
+        some = [None if view is None else view[moving] for view in views]
+        costs = Costs(model, some, middles[moving], pixel_mm, np.ones(len(moving), bool), mirrored)
+        assert costs.reading
+        readings.append(costs.reading)
+        # Mean radii, not the best: they move smoothly even where the network sees two walls.
+        chances = np.exp(-costs.reading.cost)
+        labels = (chances * np.arange(polar.LABELS, dtype=np.float32)).sum(-1) / chances.sum(-1)
+        walls = polar.to_contours(labels.swapaxes(0, 1), costs.centers, pixel_mm)
+        (inner, outer), size_mm = contours.centroid(walls), polar.radius_mm(labels[:, 0].mean(-1))
+        cavity, muscle = learned.chance_of(costs.reading.presence + 2).T[..., None]
+        # A small cavity is a poor guide, so the epicardium takes over.
+        cavity = cavity * np.minimum(size_mm / SMALL_CAVITY_MM, 1)[:, None]
+        new = cavity * inner + (1 - cavity) * (muscle * outer + (1 - muscle) * costs.centers)
+        moves_mm = np.linalg.norm((new - costs.centers) * pixel_mm, axis=1)
+        middles[moving] = new
+        moving = moving[moves_mm > SETTLED * size_mm]
+    return middles, readings[0]
+
+
 def sighting(readings: Sequence[learned.Reading], chances: Array, heat: Array) -> float:
     """From 0 to 1, how much the best third of the slices look like a ventricle in short axis.
 
@@ -174,7 +198,7 @@ def _likeliest_pixel(locator: bytes, images: Array) -> Array:
     sizes = np.array([USUAL_PIXEL_MM, USUAL_FIELD_MM / max(images.shape[1:]), 0.7, 1.0, 2.0])
     scores = np.array(
         [
-            learned.center_heat(locator, images, np.full(2, mm)).max(axis=(1, 2)).mean()
+            learned.center_heat(locator, images, np.full(2, mm))[0].max(axis=(1, 2)).mean()
             for mm in sizes
         ]
     )
@@ -182,10 +206,20 @@ def _likeliest_pixel(locator: bytes, images: Array) -> Array:
     return np.full(2, sizes[(scores * [1.1, 1.1, 1, 1, 1]).argmax()])
 
 
-def _centroids(costs: Costs, pixel_mm: Array, linked: bool, cyclic: bool) -> Array:
-    """The (wall, frame, 2) middles of the contours under the model's own θ."""
-    labels = solve(costs.energy(costs.model.theta, linked, cyclic), max_sweeps=2).fine
-    return contours.centroid(polar.to_contours(labels.swapaxes(0, 1), costs.centers, pixel_mm))
+def _key_frames(read: ReadSlice, acquisition: Acquisition) -> Array:
+    """The frames on which centres are sought. The others lie in between."""
+    frames = acquisition.shape[0]
+    count = max(round(frames / FRAMES_PER_KEY), 4)
+    if not acquisition.linked or frames <= count:
+        return np.arange(frames)
+    if not acquisition.cyclic:
+        return np.linspace(0, frames - 1, count).round().astype(int)
+    # Counted from the image least like the rest, about end-systole, and not from frame 0,
+    # so that it does not matter where the cycle was cut.
+    images = read(acquisition.shape[1] // 2)
+    images = images / (np.abs(images).mean(axis=(1, 2), keepdims=True) + 1e-20)
+    start = np.abs(images - images.mean(axis=0)).mean(axis=(1, 2)).argmax()
+    return np.sort((start + np.arange(count) * frames // count) % frames)
 
 
 def _calmed(track: Array, acquisition: Acquisition) -> Array:
