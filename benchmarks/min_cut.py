@@ -53,8 +53,11 @@ def exact_labels(energy):
             capacity = UNCUTTABLE if step == beam else 2 * weight
             link(cells[before, step:], cells[onto, :-step], capacity)
             link(cells[onto, step:], cells[before, :-step], capacity)
-    rises = np.diff(unary, axis=1)
-    graph.add_grid_tedges(cells, np.maximum(-rises, 0), np.maximum(rises, 0))
+    # Each node is a chain from source to sink, cut at its label.
+    unary -= unary.min(axis=1, keepdims=True)
+    graph.add_grid_tedges(cells[:, 0], unary[:, 0], 0)
+    graph.add_grid_tedges(cells[:, -1], 0, unary[:, -1])
+    link(cells[:, :-1], cells[:, 1:], unary[:, 1:-1].ravel())
     start = time.perf_counter()
     graph.maxflow()
     seconds = time.perf_counter() - start

@@ -30,9 +30,9 @@ for iterations in (5, 10, 20, 40):
             arrays, num_iters=n, damping=0.3, temperature=0
         )
     )
-    compiled = run.lower(start).compile()
+    jax.block_until_ready(run(start))  # compiles
     began = time.perf_counter()
-    arrays = jax.block_until_ready(compiled(start))
+    arrays = jax.block_until_ready(run(start))
     seconds = time.perf_counter() - began
     labels = infer.decode_map_states(propagation.get_beliefs(arrays))[variables]
     runs.append((np.asarray(labels).tolist(), seconds))

@@ -49,14 +49,12 @@ def starts_at_base(depth_mm: Array, weights: Array) -> bool:
     return bool((weights * offsets * (depth_mm[..., 0] - depth_mm[..., 1])).sum() >= 0)
 
 
-def cut_short(depth_mm: Array, covered: Array, areas: Array, base_first: bool) -> list[str]:
-    """Notes for each end of the stack whose last image shows that the ventricle goes on."""
-    sizes = (covered * areas).sum(axis=1)
-    fullest = sizes >= 0.95 * sizes.max()
+def cut_short(depth_mm: Array, covered: Array, base_first: bool) -> list[str]:
+    """Notes for each end of the stack whose last image at ED shows that the ventricle goes on."""
     ends = (0, -1) if base_first else (-1, 0)
     return [
         f"The stack seems to stop short of the {name}, so the volumes and the mass may be too "
         "small and the ejection fraction wrong."
         for side, (name, limit_mm) in enumerate([("base", BASE_CUT_MM), ("apex", APEX_CUT_MM)])
-        if (covered * depth_mm[..., side])[fullest, ends[side]].mean() > limit_mm
+        if (covered * depth_mm[..., side])[:, ends[side]].mean() > limit_mm
     ]

@@ -94,7 +94,9 @@ def second_look(
     for half in (0, 1):
         frames = np.flatnonzero(doubtful & ((np.arange(len(centers)) % 2 == half) | (not linked)))
         some = [None if view is None else view[frames] for view in views]
-        for ray in range(half * polar.RAYS // 8, polar.RAYS, polar.RAYS // 4) if len(frames) else ():
+        for ray in (
+            range(half * polar.RAYS // 8, polar.RAYS, polar.RAYS // 4) if len(frames) else ()
+        ):
             moved = centers[frames] + SHIFT_MM * polar.DIRECTIONS[ray] / pixel_mm
             seen = read_walls(network, unroll_views(some, moved, pixel_mm), mirrored == half)
             totals[frames] += seen.presence

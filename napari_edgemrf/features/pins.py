@@ -15,9 +15,10 @@ from ..edits import WALLS, Drawing, Pin
 from ..errors import EdgeMRFError
 from ..mrf import Energy
 
-REACH_RADIANS = 1.0
+REACH_RADIANS = 1.1
 REACH_FRAMES = 3.0
-ATTRACTION = 1.0
+ATTRACTION = 2.0
+FALLOFF = 3
 FIRMNESS = 300.0
 MAX_DRAWING_ERROR_MM = 2.0
 
@@ -43,9 +44,9 @@ def anchor(pins: Sequence[Pin | Drawing], centers: Array, pixel_mm: Array, walls
         else:
             down, right = (np.array([pin.row, pin.col]) - centers[pin.frame]) * pixel_mm
             turns, radii = np.array([np.arctan2(down, right)]), np.array([np.hypot(down, right)])
-        if radii.max() > polar.radius_mm(polar.LABELS - 1) or radii.min() < 0.1:
+        if radii.max() > polar.radius_mm(polar.LABELS - 1):
             raise EdgeMRFError(
-                f"A wall must lie around the centre and within {polar.OUTER_MM - 2:.0f} mm of it, "
+                f"A wall must lie within {polar.OUTER_MM - 2:.0f} mm of the centre, "
                 f"but the pin on frame {pin.frame}, slice {pin.slice} is {radii.max():.0f} mm "
                 "away. Move the centre first."
             )
@@ -91,7 +92,7 @@ def pinned(energy: Energy, free: Array, anchors: Anchors) -> Energy:
     # The pull keeps pace with θ, so that no slider can outweigh a pin.
     stiffness = energy.spatial + energy.temporal + 0.01 * energy.intensity
     scale = max(float(np.ptp(energy.unary[:, 0, 0], axis=-1).mean()) / 30, stiffness, 1e-6)
-    pull = scale * np.where(fixed, FIRMNESS, ATTRACTION * nearness**4)
+    pull = scale * np.where(fixed, FIRMNESS, ATTRACTION * nearness**FALLOFF)
     misses = np.arange(polar.LABELS, dtype=np.float32) - target[..., None].astype(np.float32)
     unary = energy.unary * (1 - nearness[..., None]).astype(np.float32)
     unary += pull[..., None].astype(np.float32) * np.minimum(misses**2, 400)
@@ -123,7 +124,10 @@ def _spread(energy: Energy, free: Array, wanted: Array) -> tuple[Array, Array]:
     radii = polar.radius_mm(free)
     corrections = polar.radius_mm(wanted[frames, rays]) - radii[frames, rays]
     likeness = in_time[frames] * around[rays] + 2e-3 * np.eye(len(rays))
-    moved = radii + (in_time * np.linalg.solve(likeness, corrections)) @ around.T
+    field = (in_time * np.linalg.solve(likeness, corrections)) @ around.T
+    # Close pins that disagree would otherwise throw the wall far beyond either.
+    moved = radii + np.clip(field, corrections.min(initial=0), corrections.max(initial=0))
+    moved = np.maximum(moved, np.minimum(radii, polar.radius_mm(wanted[frames, rays].min())) * 0.7)
     target = np.clip(polar.label_of(moved), 0, polar.LABELS - 1)
     target[frames, rays] = wanted[frames, rays]
     nearness = np.array([(around * row).max(axis=1) for row in in_time])

@@ -15,11 +15,12 @@ from ..readers.labelled import Case, Drawn
 from ..result import Result
 from ..segmentation import Pipeline, Progress
 from ..segmentation.costs import Costs
+from ..segmentation.outline import sweeps_for
 from ..segmentation.parallel import Steps
 from ..study import Acquisition
 
 FIRST_SPREAD, LAST_SPREAD = 1.2, 0.15
-WORTHWHILE = 0.003
+WORTHWHILE = 0.02
 PROBES = 32
 
 
@@ -35,7 +36,7 @@ class Target:
     def distances(self, theta: Theta) -> list[float]:
         """The mean perpendicular distance of each contour under θ (eq. 21 and 22)."""
         energy = self.costs.energy(theta, self.acquisition.linked, self.acquisition.cyclic)
-        labels = solve(energy).fine.swapaxes(0, 1)
+        labels = solve(energy, max_sweeps=sweeps_for(theta, self.acquisition)).fine.swapaxes(0, 1)
         found = polar.to_contours(labels, self.costs.centers, self.pixel_mm) * self.pixel_mm
         return [float(contours.distances(p, found[at]).mean()) for at, p in self.wanted.items()]
 

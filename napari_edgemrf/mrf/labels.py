@@ -12,11 +12,12 @@ from .lanes import WIDTH, add, least, load, minimum
 
 _kernel = njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 _NEVER = 1e30
+ROUNDING_SWEEPS = 24
 
 
 @_kernel
-def backtrack(unary: Array, image: Array, graph: Graph, messages: Array, chosen: Array) -> float:
-    """After a backward pass, fill `chosen` with labels that break no beam; give their energy."""
+def backtrack(unary: Array, image: Array, graph: Graph, messages: Array, chosen: Array) -> None:
+    """After a backward pass, fill `chosen` with labels that break no beam."""
     ends, incident, start, weight, offset, contrast, beam = graph
     nodes, labels = unary.shape
     costs = np.empty(labels, np.float32)
@@ -63,12 +64,20 @@ def backtrack(unary: Array, image: Array, graph: Graph, messages: Array, chosen:
                 if chosen[ends[side, edge]] > limit:
                     chosen[ends[side, edge]], broken = limit, True
 
+
+@_kernel
+def energy_of(unary: Array, image: Array, graph: Graph, chosen: Array) -> float:
+    """The energy of some labels; enormous if they break a beam."""
+    ends, _, _, weight, offset, contrast, beam = graph
     energy = 0.0
-    for node in range(nodes):
+    for node in range(len(chosen)):
         energy += unary[node, chosen[node]]
     for edge in range(len(beam)):
         a, b = ends[0, edge], ends[1, edge]
-        energy += weight[edge] * (chosen[b] - chosen[a] - offset[edge]) ** 2
+        step = chosen[b] - chosen[a]
+        if step < -max(beam[edge], 0) or step > beam[edge] >= 0:
+            return _NEVER
+        energy += weight[edge] * (step - offset[edge]) ** 2
         if contrast[edge]:
             energy += contrast[edge] * (image[b + 1, chosen[b]] - image[a + 1, chosen[a]]) ** 2
     return energy
@@ -148,6 +157,53 @@ def refine(unary: Array, graph: Graph, chosen: Array, count: int, fine: Array) -
                         high = min(high, other + max(beam[edge], 0))
             # Overshooting a little makes the sweeps converge much sooner.
             fine[node] = min(max(1.3 * pull / stiffness - 0.3 * fine[node], low), high)
+
+
+@_kernel
+def round_together(unary: Array, graph: Graph, fine: Array, count: int, chosen: Array) -> None:
+    """Fill `chosen` with `fine` rounded down or up, all nodes deciding jointly.
+
+    A few sweeps find each label to within one, but whole patches then take many more to agree on
+    which side to fall. With two labels a node, a message is one number and a sweep is very cheap.
+    """
+    ends, incident, start, weight, offset, _, beam = graph
+    nodes = len(fine)
+    # What going up costs a node, and the bounds on a message to each edge's second end.
+    rise, shares = np.empty(nodes, np.float32), np.empty(nodes, np.float32)
+    low, high = np.empty_like(weight), np.empty_like(weight)
+    for node in range(nodes):
+        label = chosen[node] = min(int(fine[node]), count - 2)
+        rise[node] = unary[node, label + 1] - unary[node, label]
+        ahead, behind = start[0, node + 1] - start[0, node], start[1, node + 1] - start[1, node]
+        shares[node] = 1 / max(ahead, behind, 1)
+    for edge in range(len(beam)):
+        a, b = ends[0, edge], ends[1, edge]
+        step = chosen[b] - chosen[a]
+        rise[a] -= 2 * weight[edge] * (step - offset[edge])
+        rise[b] += 2 * weight[edge] * (step - offset[edge])
+        low[edge] = -1e6 if step <= -max(beam[edge], 0) else -weight[edge]
+        high[edge] = 1e6 if step >= beam[edge] >= 0 else weight[edge]
+
+    # `rise` holds the beliefs, as each message is moved from its sender to its receiver.
+    messages = np.zeros_like(weight)
+    for _ in range(ROUNDING_SWEEPS):
+        for side in range(2):
+            for visit in range(nodes):
+                node = np.uint32(nodes - 1 - visit if side else visit)
+                belief = rise[node]
+                for k in range(np.uint32(start[side, node]), np.uint32(start[side, node + 1])):
+                    edge = np.uint32(incident[side, k])
+                    floor, ceiling = (-high[edge], -low[edge]) if side else (low[edge], high[edge])
+                    sent = min(max(shares[node] * belief - messages[edge], floor), ceiling)
+                    rise[node] -= messages[edge]
+                    rise[np.uint32(ends[1 - side, edge])] += sent
+                    messages[edge] = sent
+    for node in range(nodes):
+        up = rise[node] < 0
+        chosen[node] += up
+        for k in range(start[0, node], start[0, node + 1]):
+            edge = incident[0, k]
+            rise[ends[1, edge]] += low[edge] if up else high[edge]
 
 
 @_kernel

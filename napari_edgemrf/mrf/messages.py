@@ -70,15 +70,21 @@ def pass_messages(
                 for label in range(0, labels, WIDTH):
                     best = add(FORBIDDEN, 0)
                     miss = np.float32(-beam[edge]) - expected
-                    for source in range(label - beam[edge], label + beam[edge] + 1):
-                        cost = add(load(outgoing, labels + source), stiffness * miss * miss)
-                        if likeness:
+                    sources = range(label - beam[edge], label + beam[edge] + 1)
+                    # Two loops, because a branch inside one spills every register.
+                    if likeness:
+                        for source in sources:
                             gap = subtract(
                                 load(image, sender + source), load(image, receiver + label)
                             )
-                            cost = add(cost, multiply(multiply(gap, gap), likeness))
-                        best = minimum(best, cost)
-                        miss += np.float32(1)
+                            cost = add(load(outgoing, labels + source), stiffness * miss * miss)
+                            best = minimum(best, add(cost, multiply(multiply(gap, gap), likeness)))
+                            miss += np.float32(1)
+                    else:
+                        for source in sources:
+                            cost = add(load(outgoing, labels + source), stiffness * miss * miss)
+                            best = minimum(best, cost)
+                            miss += np.float32(1)
                     store(messages, message + label, best)
                     lowest = minimum(lowest, best)
 

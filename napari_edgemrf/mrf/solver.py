@@ -7,7 +7,14 @@ import numpy as np
 
 from ..arrays import Array
 from .energy import Energy
-from .labels import backtrack, cheapest_closed_path, expected_error, refine
+from .labels import (
+    backtrack,
+    cheapest_closed_path,
+    energy_of,
+    expected_error,
+    refine,
+    round_together,
+)
 from .lanes import WIDTH
 from .messages import FILLER, pass_messages
 
@@ -45,13 +52,14 @@ class Solution:
 
 
 def solve(
-    energy: Energy, *, reweighted: bool = True, max_sweeps: int = 8, tolerance: float = 1e-3
+    energy: Energy, *, reweighted: bool = True, max_sweeps: int = 3, tolerance: float = 1e-3
 ) -> Solution:
     """Minimise `energy` by loopy min-sum, one frame at a time, forward and back.
 
     Parameters
     ----------
     reweighted : use tree reweighting (Kolmogorov 2006), which converges and gives a lower bound.
+        If the sweeps run out first, the labels are polished by rounding them together.
         Without it this is the paper's algorithm, which always runs `max_sweeps`.
     tolerance : stop once `Solution.gap` is this small
     """
@@ -68,22 +76,36 @@ def solve(
     chosen = np.empty(len(unary), np.int32)
     floor = float(np.take_along_axis(unary, unary.argmin(axis=1)[:, None], 1).sum(dtype=float))
 
-    best, lowest, bound, sweeps = chosen, np.inf, floor, 0
-    while sweeps < max(max_sweeps, 1):
+    def refined(labels: Array) -> Array:
+        fine = labels.astype(float)
+        refine(unary, graph, labels, count, fine)
+        return fine
+
+    best, lowest, bound, sweeps, settled = chosen, np.inf, floor, 0, False
+    while sweeps < max(max_sweeps, 1) and not settled:
         sweeps += 1
         pass_messages(unary, image, graph, messages, beliefs, 0, reweighted)
         reached = pass_messages(unary, image, graph, messages, beliefs, 1, reweighted)
-        if (found := backtrack(unary, image, graph, messages, chosen)) < lowest:
+        backtrack(unary, image, graph, messages, chosen)
+        if (found := energy_of(unary, image, graph, chosen)) < lowest:
             best, lowest = chosen.copy(), found
         if reweighted:
             bound = max(bound, reached)
-            if lowest - bound <= tolerance * (lowest - floor):
-                break
+            settled = lowest - bound <= tolerance * (lowest - floor)
     if shape[:2] == [1, 1]:
         lowest = bound = cheapest_closed_path(unary, image, graph, best)
+    elif reweighted and not settled and count > 1:
+        # Round the continuous optimum; then let patches go up by a label, and then down.
+        for propose in (
+            refined,
+            lambda labels: labels + 0.0,
+            lambda labels: (labels - 1.0).clip(0),
+        ):
+            round_together(unary, graph, propose(best), count, chosen)
+            if (found := energy_of(unary, image, graph, chosen)) < lowest:
+                best, lowest = chosen.copy(), found
 
-    fine = best.astype(float)
-    refine(unary, graph, best, count, fine)
+    fine = refined(best)
     marginals = beliefs.reshape(*shape, -1)[..., :count]
     return Solution(
         best.reshape(shape), fine.reshape(shape), lowest, bound, floor, marginals, sweeps

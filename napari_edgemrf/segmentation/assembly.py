@@ -15,6 +15,7 @@ from ..study import Study
 from .outline import Outline
 from .survey import Survey
 
+APICAL_MM = 8.0
 NO_EXTENT = (
     "This model does not find the base or the apex, and outlines every slice. "
     "Drop the slices beyond the ventricle before using the volumes."
@@ -41,12 +42,15 @@ def assemble(
     if not learned:
         findings += [] if edits.dropped or len(outlines) == 1 else [NO_EXTENT]
     elif coverage[0].any():
-        anterior, inferior = (coverage[0, ..., None] * insertions).sum(axis=(0, 1))
+        sizes = (coverage[0] * contours.area(walls[0])).sum(axis=1)
+        fullest = sizes >= 0.95 * sizes.max()
+        # The right ventricle ends before the apex, where the network's bearings mean little.
+        weights = coverage[0] * np.where(depth_mm[..., 1] > APICAL_MM, 1, 0.01)
+        anterior, inferior = (weights[..., None] * insertions)[fullest].sum(axis=(0, 1))
         turn = 1 if (inferior * np.conj(anterior)).imag > 0 else -1
         orientation = Orientation(survey.base_first, float(np.angle(anterior)), turn)
         if len(outlines) > 3:
-            areas = contours.area(walls[0])
-            findings += extent.cut_short(depth_mm, coverage[0], areas, survey.base_first)
+            findings += extent.cut_short(depth_mm[fullest], coverage[0, fullest], survey.base_first)
 
     for click in edits.clicks if learned else ():
         frames = slice(0, 1) if coverage[0, :, click.slice].any() else slice(None)

@@ -15,7 +15,7 @@ from .costs import Costs
 
 # Log odds that a contour's Dice is at least 0.85: an intercept, then slopes on the log of the
 # solver's expected error and on the network's cost along the contour. See docs/method.md.
-QUALITY = (6.0, -1.5, -2.5)
+QUALITY = (10.6, -2.6, -3.2)
 
 
 @dataclass(frozen=True)
@@ -42,18 +42,25 @@ class Outline:
         return cls(walls, centers, np.zeros(frames), presence, nothing, nothing.astype(complex))
 
 
+def sweeps_for(theta: Theta, acquisition: Acquisition) -> int:
+    """The cap on sweeps. The network's costs are sharp, so they settle sooner than the paper's.
+
+    Lone frames have no neighbours to settle them, but their sweeps cost little.
+    """
+    return 40 if not acquisition.linked else 3 if theta["learned"] else 8
+
+
 def solve_slice(
     costs: Costs, theta: Theta, edits: Edits, acquisition: Acquisition, pixel_mm: Array
 ) -> tuple[Energy, Solution, pins.Anchors]:
     """A slice's energy with its pins, and the solution."""
     energy = costs.energy(theta, acquisition.linked, acquisition.cyclic)
-    # Lone frames have no neighbours to settle them, but their sweeps cost little.
-    sweeps = 8 if acquisition.linked else 40
+    sweeps = sweeps_for(theta, acquisition)
     solution = solve(energy, max_sweeps=sweeps)
     anchors = pins.anchor(edits.pins, costs.centers, pixel_mm, costs.walls)
     if edits.pins:
         energy = pins.pinned(energy, solution.fine, anchors)
-        solution = solve(energy, max_sweeps=sweeps)
+        solution = solve(energy, max_sweeps=max(sweeps, 5))
     return energy, solution, anchors
 
 

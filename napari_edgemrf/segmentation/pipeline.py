@@ -13,6 +13,7 @@ from ..arrays import Array
 from ..edits import Edits, Point
 from ..features import learned, paper
 from ..model import Model, Theta
+from ..mrf import solve
 from ..result import Result
 from ..study import Study
 from .assembly import assemble
@@ -160,7 +161,9 @@ class Pipeline:
         total = sum(terms.values()) or 1
         shares = {name: value / total for name, value in terms.items()}
         maps["total"] = energy.unary
-        return Explanation(costs.polar, maps, solution.fine, shares, solution.gap)
+        # The bound needs more sweeps than the labels do.
+        gap = replace(solution, bound=max(solution.bound, solve(energy, max_sweeps=25).bound)).gap
+        return Explanation(costs.polar, maps, solution.fine, shares, gap)
 
 
 def _reader(study: Study) -> ReadSlice:

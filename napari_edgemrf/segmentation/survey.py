@@ -23,7 +23,7 @@ SETTLED = 0.15
 SMALL_CAVITY_MM = 10.0
 USUAL_FIELD_MM = 350.0
 USUAL_PIXEL_MM = 1.4
-MIN_SIGHTING = 0.35
+MIN_SIGHTING = 0.2
 NO_VENTRICLE = (
     "no ventricle found: the images do not look like a left ventricle in short axis. "
     "If they are, check the spacing, or click inside the cavity (center= or --center)."

@@ -18,7 +18,7 @@ from ..segmentation import Pipeline
 
 # The temporal weight is not searched beside a network: accuracy is flat in it, so it is set by
 # the jitter that it leaves (docs/accuracy.md).
-LEARNED_START = {"learned": 1.0, "spatial": 0.3, "temporal": 1.0}
+LEARNED_START = {"learned": 1.0, "spatial": 0.3, "temporal": 0.5}
 PAPER_START = {
     "edge": 30,
     "spread": 3,
@@ -133,7 +133,14 @@ def _searched(
     targets = []
     for case in cases:
         pipeline = Pipeline(case.study, model)
-        targets += targets_of(pipeline, clicks_for(case, model), (case.endo, case.epi))
+        edits = clicks_for(case, model)
+        # θ has no say in which slices count, so only contours that the model draws are judged.
+        kept = pipeline.run(model.theta, edits).wall_coverage > 0.5
+        walls = [
+            {image: outline for image, outline in drawn.items() if kept[wall][image]}
+            for wall, drawn in enumerate((case.endo, case.epi))
+        ]
+        targets += targets_of(pipeline, edits, walls)
     with tqdm(desc=f"θ of {model.name}", total=iterations, mininterval=2) as bar:
         theta, before, after = fit(
             targets,
