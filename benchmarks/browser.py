@@ -61,7 +61,7 @@ class Lab:
 
 
 @contextmanager
-def jupyterlab(folder, cells):
+def jupyterlab(folder, cells, height=768):
     """Start a server on loopback, with no display, and run `cells` in a browser."""
     notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(cell) for cell in cells])
     notebook.metadata.kernelspec = {
@@ -91,7 +91,7 @@ def jupyterlab(folder, cells):
                 browser = playwright.chromium.launch(
                     executable_path=shutil.which("chromium"), args=QUIET
                 )
-                page = browser.new_page(viewport={"width": 1400, "height": 1500})
+                page = browser.new_page(viewport={"width": 1366, "height": height})
                 page.goto(f"http://127.0.0.1:{port}/lab/tree/test.ipynb?token={token}")
                 page.wait_for_function(
                     "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel"

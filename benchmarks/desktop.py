@@ -42,7 +42,7 @@ class Desktop:
 
     def drawn(self):
         """The endocardium in the Shapes layer."""
-        return self.viewer.layers["contours"].data[0][:-1, -2:]
+        return self.viewer.layers["contours"].data[0][:-1]
 
     def mouse(self, kind, point, button=Qt.MouseButton.LeftButton):
         """Send a "press", "move" or "release" at a (row, col) of the image."""

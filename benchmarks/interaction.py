@@ -20,28 +20,32 @@ MOVES = 40
 
 def in_napari():
     import napari
-    from desktop import Desktop, pause, wait_until
-    from qtpy.QtCore import QTimer
+    from desktop import Desktop, pause
+    from qtpy.QtCore import QEventLoop, QTimer
 
     from napari_edgemrf._napari.files import Opened
 
     desktop = Desktop(napari.Viewer())
-    bench, frames = desktop.bench, []
-    desktop.canvas.native.frameSwapped.connect(lambda: frames.append(time.perf_counter()))
+    bench = desktop.bench
     desktop.session.show(Opened(em.make_phantom(*SIZE).study).layer_data())
     desktop.settle()
     beats = []
-    heart = QTimer(interval=2, timeout=lambda: beats.append(time.perf_counter()))
+    heart = QTimer(interval=5, timeout=lambda: beats.append(time.perf_counter()))
     heart.start()
 
     def latency(act):
         """Milliseconds from `act` until changed contours have been painted."""
-        before, start = desktop.drawn().copy(), time.perf_counter()
-        act()
-        wait_until(lambda: not np.array_equal(desktop.drawn(), before), 10)
-        painted = len(frames)
-        wait_until(lambda: len(frames) > painted, 10)
-        return 1000 * (frames[painted] - start)
+        before, loop, start = desktop.drawn().copy(), QEventLoop(), time.perf_counter()
+
+        def painted():
+            if not np.array_equal(desktop.drawn(), before):
+                loop.quit()
+
+        desktop.canvas.native.frameSwapped.connect(painted)
+        QTimer.singleShot(0, act)
+        loop.exec()
+        desktop.canvas.native.frameSwapped.disconnect(painted)
+        return 1000 * (time.perf_counter() - start)
 
     bench.show_tab(bench.theta)
     slider = bench.theta.sliders["spatial"]
@@ -64,12 +68,22 @@ def in_napari():
         latency(lambda frame=frame: dims.set_current_step(0, frame % count))
     stepping = 2 * count / (time.perf_counter() - began)
     heart.stop()
+    # What napari itself manages here, with nothing but the image.
+    desktop.session.close()
+    pause(0.5)
+    loop, began = QEventLoop(), time.perf_counter()
+    desktop.canvas.native.frameSwapped.connect(loop.quit)
+    for frame in range(1, 2 * count + 1):
+        dims.set_current_step(0, frame % count)
+        loop.exec()
+    bare = 2 * count / (time.perf_counter() - began)
     desktop.viewer.close()
     return {
         "napari_slider_ms": np.median(slides),
         "napari_drag_ms": np.median(drags),
         "napari_longest_block_ms": 1000 * np.diff(beats).max(),
         "napari_frames_per_s": stepping,
+        "napari_image_alone_frames_per_s": bare,
     }
 
 

@@ -34,20 +34,16 @@ def centroid(contours: Array) -> Array:
     return np.asarray(((contours + _next(contours)) * weights).sum(-2) / (3 * weights.sum(-2)))
 
 
-def crossings(contour: Array, center: Array, directions: Array) -> Array:
-    """(ray, edge) distances at which rays from `center` cross the edges; NaN where they miss."""
-    start = contour - center
+def radii(contours: Array, center: Array, directions: Array) -> Array:
+    """(..., ray): how far each ray from `center` goes to its last crossing; NaN if it misses."""
+    start = (contours - center)[..., None, :, :]
     edge = _next(start) - start
     with np.errstate(divide="ignore", invalid="ignore"):
         slant = _cross(directions[:, None], edge)
         reach = _cross(start, edge) / slant
         along = _cross(start, directions[:, None]) / slant
-    return np.where((along > -1e-9) & (along < 1 + 1e-9) & (reach > 0), reach, np.nan)
-
-
-def radii(contour: Array, center: Array, directions: Array) -> Array:
-    """The outermost crossing of each ray; NaN for a ray that misses the contour."""
-    return np.asarray(np.fmax.reduce(crossings(contour, center, directions), axis=1))
+    crossed = (along > -1e-9) & (along < 1 + 1e-9) & (reach > 0)
+    return np.asarray(np.fmax.reduce(np.where(crossed, reach, np.nan), axis=-1))
 
 
 def distances(points: Array, contour: Array) -> Array:

@@ -66,6 +66,9 @@ WEIGHTS = (
 )
 
 
+PAIRWISE = ("spatial", "intensity", "temporal")
+
+
 def checked(theta: Theta) -> dict[str, float]:
     """θ with every weight in order; those not given are 0."""
     names = [weight.name for weight in WEIGHTS]
@@ -124,7 +127,7 @@ class Model:
         merged = checked({**self.theta, **(theta or {})})
         if merged["learned"] and not self.networks:
             raise EdgeMRFError(f"The {self.name} model has no network, so no learned weight.")
-        if not any(merged[name] for name in ("learned", "edge", "spread", "ratio")):
+        if not any(value for name, value in merged.items() if name not in PAIRWISE):
             raise EdgeMRFError(
                 "The weights learned, edge, spread and ratio are all 0, so the contours would "
                 "ignore the image. Raise one of them."

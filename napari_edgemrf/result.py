@@ -6,6 +6,7 @@ import zipfile
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from .atomic import PathLike
 from .edits import WALLS, Edits, Point
 from .errors import DifferentImagesError, EdgeMRFError, MovedImagesError
 from .indices import Indices, measure, slab_thickness
-from .model import Model
+from .model import Model, checked
 from .readers import open_study
 from .regional import Orientation, Segments
 from .study import Acquisition, Study
@@ -76,7 +77,7 @@ class Result:
     @property
     def theta(self) -> dict[str, float]:
         """The weights that were used."""
-        return dict(self.provenance.theta)
+        return checked(self.provenance.theta)
 
     @property
     def notes(self) -> list[str]:
@@ -145,23 +146,25 @@ class Result:
         curves = {w: regional.shortening(getattr(self, w) * self.pixel_mm, ed) for w in WALLS}
         return {wall: curve for wall, curve in curves.items() if curve is not None}
 
-    def insertion(self, frame: int | None = None, slice: int | None = None) -> Point | None:
-        """The anterior insertion point on an image's epicardium; by default mid-ventricle at ED."""
-        frame = self.key_frames[0] if frame is None else frame
-        walled = np.flatnonzero(
-            contours.exists(self.endo[frame]) & contours.exists(self.epi[frame])
-        )
-        if (
-            self.orientation is None
-            or not len(walled)
-            or (slice is not None and slice not in walled)
-        ):
+    def insertion(self) -> Point | None:
+        """The anterior insertion point, on the epicardium in mid-ventricle at ED."""
+        frame = self.key_frames[0]
+        points = self.insertions(np.s_[frame, :])
+        if not len(known := np.flatnonzero(np.isfinite(points[:, 0]))):
             return None
-        z = int(walled[len(walled) // 2]) if slice is None else slice
-        angle, center = self.orientation.anterior, contours.centroid(self.endo[frame, z])
+        index = known[len(known) // 2]
+        return Point(frame, index, *points[index])
+
+    def insertions(self, images: Any) -> Array:
+        """(..., 2) anterior insertion points on the images that a (frame, slice) index picks.
+
+        They are NaN where an image lacks a wall, or the orientation is unknown.
+        """
+        angle = self.orientation.anterior if self.orientation else np.nan
         direction = np.array([np.sin(angle), np.cos(angle)]) / self.pixel_mm
-        reach = contours.radii(self.epi[frame, z], center, direction[None])[0]
-        return Point(frame, z, *(center + reach * direction))
+        middles = contours.centroid(self.endo[images])
+        reach = contours.radii(self.epi[images], middles[..., None, :], direction[None])
+        return np.asarray(middles + reach * direction)
 
     @cached_property
     def _stakes(self) -> Array:

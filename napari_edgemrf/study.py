@@ -142,6 +142,7 @@ class Study:
     Attributes
     ----------
     acquisition : Acquisition
+    pixels : the array behind `images`, which is quicker to index one image at a time
     series : the `series=` that chose the stack
     sources : for DICOM, {(frame, slice): header of the image}
     """
@@ -171,17 +172,17 @@ class Study:
         self.name, self.path = name, path
         self.series: str | None = None
         self.sources: dict[tuple[int, int], Any] = {}
-        self._pixels = images
+        self.pixels = images
 
     @cached_property
     def images(self) -> da.Array:
         """The pixels as a lazy (frame, slice, row, col) dask array."""
         import dask.array as da
 
-        if isinstance(self._pixels, da.Array):
-            return self._pixels
-        meta = np.empty((0,) * 4, self._pixels.dtype)
-        stack: da.Array = da.from_array(self._pixels, (-1, 1, -1, -1), name=False, meta=meta)
+        if isinstance(self.pixels, da.Array):
+            return self.pixels
+        meta = np.empty((0,) * 4, self.pixels.dtype)
+        stack: da.Array = da.from_array(self.pixels, (-1, 1, -1, -1), name=False, meta=meta)
         return stack
 
     @property
@@ -197,7 +198,7 @@ class Study:
     def read_slice(self, index: int) -> Array:
         """The (frame, row, col) pixels of one slice, as float32."""
         with reading(self.name, "images"):
-            stored = np.asarray(self._pixels[:, index : index + 1])[:, 0]
+            stored = np.asarray(self.pixels[:, index : index + 1])[:, 0]
         pixels = np.ascontiguousarray(stored, np.float32)
         if stored.dtype.kind == "f" and not np.isfinite(pixels).all():
             has_image = self.acquisition.has_image[:, index, None, None]

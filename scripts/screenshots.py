@@ -72,7 +72,9 @@ def of_napari():
 def of_notebook(folder):
     from browser import jupyterlab
 
-    with jupyterlab(folder, ["import napari_edgemrf as em\nem.view(em.sample())"]) as lab:
+    with jupyterlab(
+        folder, ["import napari_edgemrf as em\nem.view(em.sample())"], height=1000
+    ) as lab:
         root, _ = lab.viewer()
         for theme in ("Light", "Dark"):
             lab.command("apputils:change-theme", theme=f"JupyterLab {theme}")

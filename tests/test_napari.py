@@ -78,7 +78,7 @@ def test_drag_undo_redo_save_close_and_reopen(opened, qtbot, tmp_path):
     result, dragged = opened.settle(), opened.drawn()
     assert contours.distances(target[None], dragged) < 0.5
     assert opened.viewer.scene.camera.center == view
-    assert np.abs(opened.viewer.layers["centre and pins"].data[-1, 2:] - target).max() < 0.5
+    assert np.abs(opened.viewer.layers["centre and pins"].data[-1] - target).max() < 0.5
 
     for modifiers, expected in [
         (CONTROL, before),
@@ -182,6 +182,9 @@ def test_deleting_closing_and_opening_during_a_solve_break_nothing(opened):
     wait_until(lambda: opened.session.editor is not editor)
     assert opened.settle().study.name == "phantom"
     opened.session.editor.click(5, 97, 104)
+    opened.settle()
+    viewer.dims.set_current_step(0, 3)  # leaves drawing to be done as the layers go
+    opened.session.editor.set_theta({"spatial": 4})
     viewer.window.remove_dock_widget(opened.dock)
     pause(0.2)
     assert not viewer.mouse_drag_callbacks or all(
@@ -263,6 +266,6 @@ def test_a_notebook_viewer_opens_its_work_in_napari(qapp, result):
     viewer = widget.open_in_napari()
     widget.editor.pin("endo", 0, 5, 85, 103)
     pin = np.array([[85, 103]])
-    wait_until(lambda: contours.distances(pin, viewer.layers["contours"].data[0][:-1, 2:]) < 0.5)
+    wait_until(lambda: contours.distances(pin, viewer.layers["contours"].data[0][:-1]) < 0.5)
     viewer.close()
     assert widget.result.edits.pins

@@ -35,7 +35,7 @@ def drawn(canvas):
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium; use scripts/test")
 def test_the_widget_in_a_real_jupyterlab(tmp_path):
-    with jupyterlab(tmp_path, CELLS) as lab:
+    with jupyterlab(tmp_path, CELLS, height=1700) as lab:
         (root, canvas), (_, other), mouse = lab.viewer(0), lab.viewer(1), lab.page.mouse
         requests = []
         lab.page.on("request", lambda request: requests.append(request.url))

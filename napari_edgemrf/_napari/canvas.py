@@ -1,6 +1,7 @@
 """Contours, centres and pins as layers over the image, and the mouse on them."""
 
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from ..edits import WALLS, Point
 from ..errors import EdgeMRFError
 from .files import KEY
 
+CONTOURS, MARKERS = "contours", "centre and pins"
 REACH_SCREEN_PIXELS = 9
 TOOLS = {
     "Drag": "Drag a wall to pin it, or move a pin, the centre or the insertion point. "
@@ -24,8 +26,17 @@ TOOLS = {
 }
 
 
+@contextmanager
+def _one_redraw(layer: Any) -> Iterator[None]:
+    """New data would otherwise rebuild the visual three times, and slice every layer again."""
+    with layer.events.blocker_all():
+        yield
+        layer.editable = False  # new data makes it editable again
+    layer.events.set_data()
+
+
 class Canvas:
-    """The layers hold only the visible image's shapes, which keeps redrawing them quick.
+    """The layers are flat and hold only the visible image's shapes, which keeps them quick.
 
     A layer that the user deletes comes back with the next result.
     """
@@ -61,8 +72,8 @@ class Canvas:
             self.viewer.scene.camera.center = tuple(middle[-2:])
             self.viewer.scene.camera.zoom *= (np.array(self.image.data.shape[-2:]) / size).min()
 
-    def draw(self, restore: bool = False) -> None:
-        """Show the visible image's contours and markers."""
+    def draw(self, restore: bool = False, moving: bool = False) -> None:
+        """Show the visible image's contours and, unless they are `moving`, its markers."""
         result, (frame, index) = self.editor.latest, self.place
         paths, colors, markers = [], [], []
         if result:
@@ -74,18 +85,18 @@ class Canvas:
                         COLORS["doubtful" if wall == "endo" and shown.doubtful[0] else wall]
                     )
             markers = shown.markers[0]
-        if layer := self._layer("contours", restore and bool(result)):
+        if layer := self._layer(CONTOURS, restore and bool(result)):
             self._draw_paths(layer, paths, colors)
-        if layer := self._layer("centre and pins", restore and bool(result)):
+        if not moving and (layer := self._layer(MARKERS, restore and bool(result))):
             self._draw_markers(layer, markers)
 
     def add_labels(self, labels: Array) -> None:
         """Add a Labels layer: 1 cavity, 2 myocardium."""
         colors = {None: "transparent", 1: COLORS["endo"], 2: COLORS["epi"]}
+        names = ("scale", "translate", "rotate", "shear", "affine", "axis_labels", "units")
+        placing = {name: getattr(self.image, name) for name in names}
         data = labels.reshape(labels.shape[-self.image.ndim :])
-        self.viewer.add_labels(
-            data, name="labels", colormap=colors, opacity=0.35, **self._placing()
-        )
+        self.viewer.add_labels(data, name="labels", colormap=colors, opacity=0.35, **placing)
         self.viewer.layers.selection.active = self.image
 
     def close(self) -> None:
@@ -96,52 +107,46 @@ class Canvas:
             if layer in self.viewer.layers:
                 self.viewer.layers.remove(layer)
 
-    def _placing(self) -> dict[str, Any]:
-        names = ("scale", "translate", "rotate", "shear", "affine", "axis_labels", "units")
-        return {name: getattr(self.image, name) for name in names}
-
     def _layer(self, name: str, create: bool) -> Any:
         if name in self._layers and self._layers[name] in self.viewer.layers:
             return self._layers[name]
         if not create:
             return None
-        add = self.viewer.add_shapes if name == "contours" else self.viewer.add_points
-        metadata = {KEY: self.image.metadata[KEY]}
-        layer = add(
-            name=name, ndim=self.image.ndim, metadata=metadata, opacity=1, **self._placing()
+        origin, down, right = (
+            np.array(self.image.data_to_world([0, 0, *pixel][-self.image.ndim :])[-2:])
+            for pixel in [(0, 0), (1, 0), (0, 1)]
         )
+        affine = np.vstack([np.transpose([down - origin, right - origin, origin]), [0, 0, 1]])
+        add = self.viewer.add_shapes if name == CONTOURS else self.viewer.add_points
+        options = {"metadata": {KEY: self.image.metadata[KEY]}, "units": self.image.units[-2:]}
+        layer = self._layers[name] = add(name=name, ndim=2, affine=affine, opacity=1, **options)
         layer.editable = False
-        self._layers[name] = layer
         self._shown.clear()
         self.viewer.layers.selection.active = self.image
         return layer
 
-    def _placed(self, points: Array) -> Array:
-        return np.hstack([np.tile(self.place, (len(points), 1)), points])[:, -self.image.ndim :]
-
     def _is_new(self, name: str, content: object) -> bool:
-        new = self._shown.get(name) != (self.place, content)
-        self._shown[name] = self.place, content
+        new, self._shown[name] = self._shown.get(name) != content, content
         return new
 
     def _draw_paths(self, layer: Any, paths: list[Array], colors: list[str]) -> None:
-        if self._is_new("contours", ([path.tobytes() for path in paths], colors)):
-            width = 0.45 / (self.editor.study.spacing or (1, 1))[1]
-            with layer.block_thumbnail_update():
-                layer.data = [(self._placed(path), "path") for path in paths]
-                if paths:
-                    layer.edge_color, layer.edge_width = colors, width
-            layer.editable = False
+        if self._is_new("paths", [path.tobytes() for path in paths]):
+            with layer.block_thumbnail_update(), _one_redraw(layer):
+                layer.data = [(path, "path") for path in paths]
+        if self._is_new("colors", colors) and colors:
+            layer.edge_color = colors
+            layer.edge_width = 0.45 / (self.editor.study.spacing or (1, 1))[1]
 
     def _draw_markers(self, layer: Any, markers: list[tuple[str, float, float]]) -> None:
-        if self._is_new("centre and pins", markers):
-            layer.data = self._placed(np.reshape([marker[1:] for marker in markers], (-1, 2)))
-            kinds = [marker[0] for marker in markers]
-            if kinds and kinds != self._shown.get("kinds"):
-                symbols = {"center": "cross", "insertion": "diamond", "pin": "disc"}
-                layer.symbol, layer.size = [symbols[kind] for kind in kinds], 2.2
-                layer.face_color, layer.border_width = [COLORS[kind] for kind in kinds], 0
-            self._shown["kinds"] = kinds
+        # Centres drift too little from frame to frame to be worth a redraw each time.
+        rough = [m if m[0] == "pin" else (m[0], round(2 * m[1]), round(2 * m[2])) for m in markers]
+        if self._is_new("markers", rough):
+            with _one_redraw(layer):
+                layer.data = np.reshape([marker[1:] for marker in markers], (-1, 2))
+        if self._is_new("kinds", kinds := [marker[0] for marker in markers]) and kinds:
+            symbols = {"center": "cross", "insertion": "diamond", "pin": "disc"}
+            layer.symbol, layer.size = [symbols[kind] for kind in kinds], 2.2
+            layer.face_color, layer.border_width = [COLORS[kind] for kind in kinds], 0
 
     def _on_mouse(self, viewer: Any, event: Any) -> Iterator[None]:
         active = viewer.layers.selection.active
@@ -173,7 +178,7 @@ class Canvas:
             while event.type != "mouse_release":
                 event.handled = True
                 stroke.append(pointer())
-                if len(set(stroke)) > 2 and (layer := self._layer("contours", True)):
+                if len(set(stroke)) > 2 and (layer := self._layer(CONTOURS, True)):
                     self._draw_paths(layer, [np.array(stroke)], [COLORS["pin"]])
                 yield
             self.draw()

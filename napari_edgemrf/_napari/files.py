@@ -58,7 +58,7 @@ class Opened:
             "interpolation2d": "linear",
             "metadata": {KEY: self},
         }
-        return study.images, options, "image"
+        return study.pixels, options, "image"
 
 
 def open_path(path: Path, images: Path | None = None, name: str = "", **options: Any) -> Opened:

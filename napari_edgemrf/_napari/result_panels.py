@@ -7,6 +7,7 @@ from qtpy.QtCore import QTimer
 
 from .. import plots
 from ..editor.solving import Update
+from ..features.paper import FEATURES
 from ..model import WEIGHTS
 from ..result import Result
 from ..segmentation.pipeline import Explanation
@@ -94,9 +95,7 @@ class WhyPanel(_FigurePanel):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self._explanation: Explanation | None = None
-        self.cost = widgets.ComboBox(
-            choices=["total", "learned", "edge", "spread", "ratio", "none"]
-        )
+        self.cost = widgets.ComboBox(choices=["total", "learned", *FEATURES, "none"])
         self.wall = widgets.ComboBox(choices=[("endo", 0), ("epi", 1)])
         self.shares = text()
         for box in (self.cost, self.wall):

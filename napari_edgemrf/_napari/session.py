@@ -1,6 +1,8 @@
 """The study that the workbench is on, and the one place where slow work leaves the UI thread."""
 
+import gc
 import threading
+import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -45,6 +47,8 @@ class Session(QObject):
         self.viewer = viewer = getattr(viewer, "__wrapped__", viewer)
         self.model: Model = load_model()
         self.canvas: Canvas | None = None
+        with warnings.catch_warnings(action="ignore"):  # napari has no public name for its window
+            self._gl_canvases = viewer.window._qt_window.findChildren(QOpenGLWidget)
         self._epoch = 0
         self._framed = False
         self._leave: Callable[[], None] = lambda: None
@@ -57,6 +61,8 @@ class Session(QObject):
         ]
         for event, handler in self._connections:
             event.connect(handler)
+        # A full collection of napari's heap stops the UI for a fifth of a second, mid-drag.
+        gc.freeze()
 
     @property
     def editor(self) -> Editor | None:
@@ -174,9 +180,10 @@ class Session(QObject):
     def close(self) -> None:
         """Let go of the viewer."""
         self._epoch += 1
+        self.detach()
         for event, handler in self._connections:
             event.disconnect(handler)
-        self.detach()
+        gc.unfreeze()
 
     def _post(self, call: Callable[[], object]) -> None:
         with suppress(RuntimeError):  # the window has closed
@@ -196,7 +203,7 @@ class Session(QObject):
         if update.error:
             self.complain(update.error)
         if update.result or update.error:
-            self.canvas.draw(restore=True)
+            self.canvas.draw(restore=True, moving=not (update.settled or update.error))
         if update.result and not self._framed:
             self._framed = True
             self.canvas.zoom_to_heart()
@@ -219,7 +226,7 @@ class Session(QObject):
     def _before_removal(self) -> None:
         # napari 0.10 flushes its queued GL commands as it removes a layer, into whichever context
         # is current. Once another widget has painted that is Qt's own, and the next draw crashes.
-        for canvas in self.parent().window().findChildren(QOpenGLWidget):
+        for canvas in self._gl_canvases:
             canvas.makeCurrent()
 
     def _on_removed(self, event: Any) -> None:

@@ -94,7 +94,7 @@ class Workbench(Panel):
             show_quietly(self.headline, result.indices().headline() if result else waiting)
             show_quietly(self.notes, "\n".join(result.notes) if result else "")
             self.notes.visible = bool(self.notes.value)
-        if update.settled or not update.result:
+        if update.settled or not (editor and editor.solver.dragging):
             self._show_caption()
 
     def _show_caption(self) -> None:

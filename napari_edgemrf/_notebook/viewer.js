@@ -114,9 +114,10 @@ class Picture {
     const { colors, shape } = this.image;
     const ratio = window.devicePixelRatio;
     this.paint(frame);
-    this.canvas.width = this.canvas.height = SIZE * ratio;
+    if (this.canvas.width !== Math.round(SIZE * ratio)) this.canvas.width = this.canvas.height = Math.round(SIZE * ratio);
     const context = this.canvas.getContext("2d");
-    context.scale(ratio, ratio);
+    context.setTransform(ratio, 0, 0, ratio, 0, 0);
+    context.clearRect(0, 0, SIZE, SIZE);
     const [left, top] = this.toScreen([-0.5, -0.5]);
     const [right, bottom] = this.toScreen([shape[2] - 0.5, shape[3] - 0.5]);
     context.drawImage(this.buffer, left, top, right - left, bottom - top);

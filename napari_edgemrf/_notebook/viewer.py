@@ -161,7 +161,7 @@ class Viewer(anywidget.AnyWidget):
                 self._show_scene()
             if update.settled or editor.latest is None:
                 self._numbers = _numbers(editor.latest)
-            if not update.result or update.settled:
+            if update.settled or not (update.result or editor.solver.dragging):
                 self._controls = _controls(editor)
 
     def _on_message(self, _: object, message: dict[str, Any], buffers: object) -> None:

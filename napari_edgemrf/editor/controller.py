@@ -222,6 +222,7 @@ class Editor:
     def release(self) -> None:
         """End a drag of the mouse or of a slider."""
         self._held = self._gesture = None
+        self.solver.dragging = False
 
     def undo(self) -> None:
         """Take back the last change."""
@@ -238,17 +239,15 @@ class Editor:
         if not (target := Path(path) if path else self.path):
             raise EdgeMRFError("Give a file name to save the work under.")
         result = self.result
+        state = State(self.state.model, result.theta, result.edits)
         if not overwrite and target != self.path:
             result.protect(target)
         result.save(target, overwrite=True)
-        self.mark_saved(target)
-        return target
-
-    def mark_saved(self, path: Path) -> None:
-        """Note that the current state is safe in `path`."""
-        self.path, self._saved_state = path, self.state
-        self._recovery.clear()
+        self.path, self._saved_state = target, state
+        if not self.unsaved:
+            self._recovery.clear()
         self._notify(Update())
+        return target
 
     def recover(self, keep: bool = True) -> None:
         """Take up the corrections in `recoverable` as a step to undo, or discard them."""
@@ -282,6 +281,7 @@ class Editor:
             if gesture is None or gesture != self._gesture:
                 self._undo.append(self.state)
             self.state, self._gesture, self._redo = state, gesture, []
+            self.solver.dragging = gesture is not None
             if self.latest or state.model.networks or state.edits.clicks:
                 self.run()
         self._notify(Update())
@@ -345,4 +345,4 @@ def _state_of(result: Result) -> State:
             model = load_model(place[0])
     nearest = "default" if made.theta["learned"] or result.orientation else "paper"
     model = model or load_model(made.model if made.model in SHIPPED else nearest)
-    return State(model, dict(made.theta), result.edits)
+    return State(model, result.theta, result.edits)

@@ -28,9 +28,10 @@ def grab(result: Result, edits: Edits, at: Point, reach: float) -> Handle | None
     image = at.frame, at.slice
     if pin := pin_near(edits, at, reach):
         return partial(pinned, without(edits, pin), pin.wall, *image)
-    if (insertion := result.insertion(*image)) and _apart(insertion, at) <= 0.7 * reach:
-        return lambda row, col: replace(edits, insertion=Point(*image, row, col))
     place = np.array([[at.row, at.col]])
+    to_insertion = np.linalg.norm(result.insertions(image) - place)
+    if at.frame == result.key_frames[0] and to_insertion <= 0.7 * reach:
+        return lambda row, col: replace(edits, insertion=Point(*image, row, col))
     gaps = {
         wall: float(contours.distances(place, outline)[0])
         for wall in WALLS

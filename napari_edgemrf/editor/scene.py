@@ -18,7 +18,7 @@ class Scene:
     ----------
     walls : (wall, frame, point, 2) contours
     doubtful, captions : for each frame
-    markers : for each frame, (kind, row, col) of the "center", the "insertion" and each "pin"
+    markers : for each frame, (kind, row, col) of the "center", each "pin", and at ED the "insertion"
     """
 
     walls: Array
@@ -31,9 +31,9 @@ def scene(result: Result, edits: Edits, index: int, frames: Sequence[int]) -> Sc
     """The scene of a slice. Pins come from `edits`, which may be ahead of `result`."""
     centers = result.centers[:, index].tolist()
     markers = {t: [("center", centers[t][0], centers[t][1])] for t in frames}
-    for t in frames:
-        if point := result.insertion(t, index):
-            markers[t].append(("insertion", point.row, point.col))
+    if (ed := result.key_frames[0]) in markers:
+        row, col = result.insertions((ed, index)).tolist()
+        markers[ed] += [("insertion", row, col)] if np.isfinite(row) else []
     for pin in edits.pins:
         if isinstance(pin, Pin) and pin.slice == index and pin.frame in markers:
             markers[pin.frame].append(("pin", pin.row, pin.col))

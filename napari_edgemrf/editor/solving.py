@@ -13,6 +13,8 @@ from ..segmentation import Pipeline
 from ..segmentation.pipeline import VERSION, Explanation
 from ..study import Study
 
+PAUSE_S = 0.15
+
 
 @dataclass(frozen=True)
 class State:
@@ -53,7 +55,8 @@ class Solver:
         saved: tuple[State, Result] | None = None,
     ) -> None:
         self.focus = study.shape[1] // 2
-        self.explaining = False
+        self.explaining = self.dragging = False
+        self._woken = threading.Event()
         self._study, self._tell, self._saved = study, tell, saved
         self._pipeline: Pipeline | None = None
         self._wanted: State | None = None
@@ -71,6 +74,7 @@ class Solver:
         """Ask for the result of `state`, in place of any request that is waiting."""
         with self._lock:
             self._wanted, self._cancelled = state, False
+            self._woken.set()
             if self._idle.is_set():
                 self._idle.clear()
                 # Not a daemon: the last correction is autosaved even as the program exits.
@@ -89,6 +93,7 @@ class Solver:
         while True:
             with self._lock:
                 state, self._wanted = self._wanted, None
+                self._woken.clear()
                 if state is None:
                     self._idle.set()
                     return
@@ -117,12 +122,16 @@ class Solver:
             progress(0, 1)
             pipeline.run(theta, edits, progress)
         stale = sorted(pipeline.stale(theta, edits), key=lambda z: abs(z - self.focus))
-        for place, z in enumerate(stale):
-            if place and (self._wanted or self._cancelled):
+        pipeline.update(stale[:1], theta, edits)
+        if len(stale) > 1 or self._wanted or self.dragging:
+            publish(settled=False)
+        if self.dragging:
+            # The next move is about to come, and the screen needs the cores more.
+            self._woken.wait(PAUSE_S)
+        for z in stale[1:]:
+            if self._wanted or self._cancelled:
                 return
             pipeline.update([z], theta, edits)
-            if not place and (len(stale) > 1 or self._wanted):
-                publish(settled=False)
         if not self._wanted:
             publish(settled=True)
         if self.explaining and not self._wanted:

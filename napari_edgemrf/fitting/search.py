@@ -76,7 +76,8 @@ def fit(
 ) -> tuple[dict[str, float], float, float]:
     """Search θ against `targets`; give it with the mean distance in mm before and after.
 
-    An `optional` weight that earns next to nothing is set to 0, which saves computing its feature.
+    An `optional` weight goes back to its start unless moving it earns something worthwhile. That
+    keeps a flat direction from wandering, and a feature that starts at 0 from costing time.
     """
 
     def error(theta: Theta) -> float:
@@ -84,10 +85,10 @@ def fit(
 
     before = error(start)
     best, lowest = random_search(error, start, free, iterations, seed, progress)
-    allowed = min(lowest * (1 + WORTHWHILE), before)
+    allowed = lowest * (1 + WORTHWHILE)
     for name in optional:
-        if best[name] and (without := error(best | {name: 0.0})) <= allowed:
-            best[name], lowest = 0.0, without
+        if (without := error(best | {name: start[name]})) <= allowed:
+            best[name], lowest = start[name], without
     return best, before, lowest
 
 
@@ -131,5 +132,5 @@ def fit_corrections(
         raise EdgeMRFError("There are no corrections to fit θ to. Pin or draw a contour first.")
     targets = targets_of(Pipeline(result.study, model), result.edits, walls)
     free = {weight.name for weight in model.weights} - {"learned"}
-    theta, before, after = fit(targets, result.theta, free, iterations, progress=progress)
+    theta, before, after = fit(targets, result.theta, free, iterations, 0, progress, sorted(free))
     return replace(model, theta=theta), before, after

@@ -12,7 +12,7 @@ from .lanes import WIDTH, add, least, load, minimum
 
 _kernel = njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 _NEVER = 1e30
-ROUNDING_SWEEPS = 24
+PATCH_SWEEPS = 24
 
 
 @_kernel
@@ -160,19 +160,19 @@ def refine(unary: Array, graph: Graph, chosen: Array, count: int, fine: Array) -
 
 
 @_kernel
-def round_together(unary: Array, graph: Graph, fine: Array, count: int, chosen: Array) -> None:
-    """Fill `chosen` with `fine` rounded down or up, all nodes deciding jointly.
+def raise_patches(unary: Array, graph: Graph, chosen: Array) -> None:
+    """Add 1 to whichever of the labels `chosen` lower the energy most together.
 
     A few sweeps find each label to within one, but whole patches then take many more to agree on
     which side to fall. With two labels a node, a message is one number and a sweep is very cheap.
     """
     ends, incident, start, weight, offset, _, beam = graph
-    nodes = len(fine)
+    nodes = len(chosen)
     # What going up costs a node, and the bounds on a message to each edge's second end.
     rise, shares = np.empty(nodes, np.float32), np.empty(nodes, np.float32)
     low, high = np.empty_like(weight), np.empty_like(weight)
     for node in range(nodes):
-        label = chosen[node] = min(int(fine[node]), count - 2)
+        label = chosen[node]
         rise[node] = unary[node, label + 1] - unary[node, label]
         ahead, behind = start[0, node + 1] - start[0, node], start[1, node + 1] - start[1, node]
         shares[node] = 1 / max(ahead, behind, 1)
@@ -186,7 +186,7 @@ def round_together(unary: Array, graph: Graph, fine: Array, count: int, chosen: 
 
     # `rise` holds the beliefs, as each message is moved from its sender to its receiver.
     messages = np.zeros_like(weight)
-    for _ in range(ROUNDING_SWEEPS):
+    for _ in range(PATCH_SWEEPS):
         for side in range(2):
             for visit in range(nodes):
                 node = np.uint32(nodes - 1 - visit if side else visit)

@@ -13,7 +13,7 @@ from .labels import (
     energy_of,
     expected_error,
     refine,
-    round_together,
+    raise_patches,
 )
 from .lanes import WIDTH
 from .messages import FILLER, pass_messages
@@ -52,14 +52,14 @@ class Solution:
 
 
 def solve(
-    energy: Energy, *, reweighted: bool = True, max_sweeps: int = 3, tolerance: float = 1e-3
+    energy: Energy, *, reweighted: bool = True, max_sweeps: int = 2, tolerance: float = 1e-3
 ) -> Solution:
     """Minimise `energy` by loopy min-sum, one frame at a time, forward and back.
 
     Parameters
     ----------
     reweighted : use tree reweighting (Kolmogorov 2006), which converges and gives a lower bound.
-        If the sweeps run out first, the labels are polished by rounding them together.
+        If the sweeps run out first, patches of labels are then tried one up and one down.
         Without it this is the paper's algorithm, which always runs `max_sweeps`.
     tolerance : stop once `Solution.gap` is this small
     """
@@ -76,11 +76,6 @@ def solve(
     chosen = np.empty(len(unary), np.int32)
     floor = float(np.take_along_axis(unary, unary.argmin(axis=1)[:, None], 1).sum(dtype=float))
 
-    def refined(labels: Array) -> Array:
-        fine = labels.astype(float)
-        refine(unary, graph, labels, count, fine)
-        return fine
-
     best, lowest, bound, sweeps, settled = chosen, np.inf, floor, 0, False
     while sweeps < max(max_sweeps, 1) and not settled:
         sweeps += 1
@@ -95,17 +90,14 @@ def solve(
     if shape[:2] == [1, 1]:
         lowest = bound = cheapest_closed_path(unary, image, graph, best)
     elif reweighted and not settled and count > 1:
-        # Round the continuous optimum; then let patches go up by a label, and then down.
-        for propose in (
-            refined,
-            lambda labels: labels + 0.0,
-            lambda labels: (labels - 1.0).clip(0),
-        ):
-            round_together(unary, graph, propose(best), count, chosen)
+        for lower in (0, 1):
+            chosen = np.clip(best - lower, 0, count - 2)
+            raise_patches(unary, graph, chosen)
             if (found := energy_of(unary, image, graph, chosen)) < lowest:
                 best, lowest = chosen.copy(), found
 
-    fine = refined(best)
+    fine = best.astype(float)
+    refine(unary, graph, best, count, fine)
     marginals = beliefs.reshape(*shape, -1)[..., :count]
     return Solution(
         best.reshape(shape), fine.reshape(shape), lowest, bound, floor, marginals, sweeps

@@ -1,5 +1,6 @@
 """Pixels that are decoded when first needed."""
 
+import math
 import threading
 from collections.abc import Callable
 from typing import Any
@@ -16,6 +17,7 @@ class LazySlices:
 
     def __init__(self, shape: tuple[int, ...], dtype: Any, decode: Callable[[int], Array]) -> None:
         self.shape, self.dtype = shape, np.dtype(dtype)
+        self.size = math.prod(shape)
         self._decode = decode
         self._slices: dict[int, Array] = {}
         self._lock = threading.Lock()
@@ -26,8 +28,11 @@ class LazySlices:
                 self._slices[index] = np.asarray(self._decode(index), self.dtype)
             return self._slices[index]
 
-    def __getitem__(self, key: tuple[Any, ...]) -> Array:
-        frames, slices, *plane = key
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Array:
+        return np.asarray(self[:], dtype)
+
+    def __getitem__(self, key: Any) -> Array:
+        frames, slices, *plane = (*np.index_exp[key], *[slice(None)] * 3)[:4]
         chosen = range(self.shape[1])[slices]
         if isinstance(chosen, int):
             return self._slice(chosen)[(frames, *plane)]

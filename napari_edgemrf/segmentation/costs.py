@@ -11,7 +11,7 @@ from ..features import learned, paper
 from ..model import Model, Theta
 from ..mrf import Energy
 
-# Ratios of radii of 1.13 between rays and 1.43 between frames.
+# Ratios of radii of 1.13 between rays and 1.43 between frames (docs/method.md).
 RAY_BEAM, FRAME_BEAM = 4, 12
 USUAL_FRAMES = 20
 # Savitzky and Golay's five-point parabola: it calms noise, and keeps the turn at end-systole.
@@ -43,6 +43,7 @@ class Costs:
         self.reading = None
         if model.networks:
             self.reading = learned.read_walls(model.networks["walls"], unrolled, mirrored)
+        self.unpinned: tuple[Theta, Array] | None = None
         self._features: dict[str, Array] = {}
 
     @property
@@ -53,6 +54,11 @@ class Costs:
     @cached_property
     def _prepared(self) -> Array:
         return paper.prepare(self.polar)
+
+    @cached_property
+    def _sizes(self) -> Array:
+        assert self.reading
+        return np.asarray(self.reading.cost.argmin(axis=-1).mean(axis=-1))
 
     def feature(self, name: str) -> Array:
         """The (frame, wall, ray, label) cost of a feature, for as many walls as it knows."""
@@ -104,7 +110,7 @@ class Costs:
         """
         assert self.reading
         frames = len(self.centers)
-        sizes = self.reading.cost.argmin(axis=-1).mean(axis=-1)
+        sizes = self._sizes.copy()
         for wall in range(2):
             seen = np.flatnonzero(self.has_image & (self.reading.presence[:, wall] > -1))
             if not len(seen):

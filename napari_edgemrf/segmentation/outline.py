@@ -47,7 +47,7 @@ def sweeps_for(theta: Theta, acquisition: Acquisition) -> int:
 
     Lone frames have no neighbours to settle them, but their sweeps cost little.
     """
-    return 40 if not acquisition.linked else 3 if theta["learned"] else 8
+    return 40 if not acquisition.linked else 2 if theta["learned"] else 8
 
 
 def solve_slice(
@@ -56,12 +56,13 @@ def solve_slice(
     """A slice's energy with its pins, and the solution."""
     energy = costs.energy(theta, acquisition.linked, acquisition.cyclic)
     sweeps = sweeps_for(theta, acquisition)
-    solution = solve(energy, max_sweeps=sweeps)
     anchors = pins.anchor(edits.pins, costs.centers, pixel_mm, costs.walls)
     if edits.pins:
-        energy = pins.pinned(energy, solution.fine, anchors)
-        solution = solve(energy, max_sweeps=max(sweeps, 5))
-    return energy, solution, anchors
+        # Dragging a pin does not change the solution without pins, so that one is kept.
+        if costs.unpinned is None or costs.unpinned[0] != theta:
+            costs.unpinned = dict(theta), solve(energy, max_sweeps=sweeps).fine
+        energy = pins.pinned(energy, costs.unpinned[1], anchors)
+    return energy, solve(energy, max_sweeps=sweeps), anchors
 
 
 def outline(

@@ -18,7 +18,7 @@ from ..segmentation import Pipeline
 
 # The temporal weight is not searched beside a network: accuracy is flat in it, so it is set by
 # the jitter that it leaves (docs/accuracy.md).
-LEARNED_START = {"learned": 1.0, "spatial": 0.3, "temporal": 0.5}
+LEARNED_START = {"learned": 1.0, "spatial": 0.15, "temporal": 0.5}
 PAPER_START = {
     "edge": 30,
     "spread": 3,
@@ -100,7 +100,8 @@ def split(cases: Sequence[Case]) -> tuple[list[Case], list[Case]]:
 
 def fit_learned(model: Model, cases: Sequence[Case], iterations: int, seed: int) -> Model:
     """Search θ beside a network, keeping only those of the paper's features that help."""
-    return _searched(model, cases, ("spatial", *PAPER_FEATURES), PAPER_FEATURES, iterations, seed)
+    free = (*PAPER_FEATURES, "spatial")
+    return _searched(model, cases, free, free, iterations, seed)
 
 
 def fit_paper(cases: Sequence[Case], iterations: int, seed: int) -> Model:
