@@ -62,27 +62,25 @@ def in_napari():
     desktop.settle()
     pause(1)
 
+    heart.stop()  # steps come back to back, so each is timed as a block of its own
     dims, count = desktop.viewer.dims, SIZE[0]
-    began = time.perf_counter()
-    for frame in range(1, 2 * count + 1):
-        latency(lambda frame=frame: dims.set_current_step(0, frame % count))
-    stepping = 2 * count / (time.perf_counter() - began)
-    heart.stop()
+    frames = [frame % count for frame in range(1, 2 * count + 1)]
+    strides = [latency(lambda frame=frame: dims.set_current_step(0, frame)) for frame in frames]
     # What napari itself manages here, with nothing but the image.
     desktop.session.close()
     pause(0.5)
     loop, began = QEventLoop(), time.perf_counter()
     desktop.canvas.native.frameSwapped.connect(loop.quit)
-    for frame in range(1, 2 * count + 1):
-        dims.set_current_step(0, frame % count)
+    for frame in frames:
+        dims.set_current_step(0, frame)
         loop.exec()
     bare = 2 * count / (time.perf_counter() - began)
     desktop.viewer.close()
     return {
         "napari_slider_ms": np.median(slides),
         "napari_drag_ms": np.median(drags),
-        "napari_longest_block_ms": 1000 * np.diff(beats).max(),
-        "napari_frames_per_s": stepping,
+        "napari_longest_block_ms": max(1000 * np.diff(beats).max(), *strides),
+        "napari_frames_per_s": 1000 / np.mean(strides),
         "napari_image_alone_frames_per_s": bare,
     }
 

@@ -90,6 +90,11 @@ class Canvas:
         if not moving and (layer := self._layer(MARKERS, restore and bool(result))):
             self._draw_markers(layer, markers)
 
+    def follow(self) -> None:
+        """Draw the effect of a drag before the next paint, if it comes soon enough."""
+        self.editor.solver.wait_for_focus()
+        self.draw(moving=True)
+
     def add_labels(self, labels: Array) -> None:
         """Add a Labels layer: 1 cavity, 2 myocardium."""
         colors = {None: "transparent", 1: COLORS["endo"], 2: COLORS["epi"]}
@@ -189,4 +194,5 @@ class Canvas:
             while event.type == "mouse_move":
                 event.handled = True
                 editor.drag(*pointer())
+                self.follow()
                 yield

@@ -56,6 +56,8 @@ class ThetaPanel(Panel):
 
     def _slide(self, weight: Weight, position: int) -> None:
         self.session.act(lambda: self.editor.set_theta({weight.name: weight.at(position)}, True))
+        if self.session.canvas:
+            self.session.canvas.follow()
 
     def _release(self) -> None:
         if self.session.editor:

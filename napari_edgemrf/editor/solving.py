@@ -13,7 +13,7 @@ from ..segmentation import Pipeline
 from ..segmentation.pipeline import VERSION, Explanation
 from ..study import Study
 
-PAUSE_S = 0.15
+PAUSE_S, MOMENT_S = 0.15, 0.035
 
 
 @dataclass(frozen=True)
@@ -64,6 +64,8 @@ class Solver:
         self._lock = threading.Lock()
         self._idle = threading.Event()
         self._idle.set()
+        self._answered = threading.Event()
+        self._answered.set()
 
     @property
     def busy(self) -> bool:
@@ -75,6 +77,7 @@ class Solver:
         with self._lock:
             self._wanted, self._cancelled = state, False
             self._woken.set()
+            self._answered.clear()
             if self._idle.is_set():
                 self._idle.clear()
                 # Not a daemon: the last correction is autosaved even as the program exits.
@@ -89,6 +92,13 @@ class Solver:
         """Block until there is nothing left to do."""
         return self._idle.wait(timeout)
 
+    def wait_for_focus(self) -> None:
+        """Give the visible slice a moment, so that a view paints the move and its effect at once.
+
+        A paint in between would hold the interpreter, and so delay the solve by its own length.
+        """
+        self._answered.wait(MOMENT_S)
+
     def _work(self) -> None:
         while True:
             with self._lock:
@@ -96,6 +106,7 @@ class Solver:
                 self._woken.clear()
                 if state is None:
                     self._idle.set()
+                    self._answered.set()
                     return
             try:
                 self._solve(state)
@@ -114,6 +125,8 @@ class Solver:
         def publish(settled: bool) -> None:
             result = self._with_saved(state, pipeline.assemble(theta, edits))
             self._tell(Update(state, result, settled))
+            if not self._wanted:
+                self._answered.set()
 
         if self._pipeline is None or self._pipeline.model != state.model:
             self._pipeline = Pipeline(self._study, state.model)
