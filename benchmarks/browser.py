@@ -46,7 +46,7 @@ class Lab:
     def viewer(self, index=0):
         """A widget, once it shows contours, and its canvas."""
         root = self.page.locator(".edgemrf").nth(index)
-        root.locator("dd").first.wait_for(timeout=120_000)
+        root.locator(".indices b").first.wait_for(timeout=120_000)
         canvas = root.locator("canvas")
         canvas.evaluate(WATCH)
         root.get_by_text("Fit view").click()

@@ -87,4 +87,5 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["XDG_STATE_HOME"] = scratch
         of_napari()
+        os.environ["XDG_STATE_HOME"] = f"{scratch}/notebook"
         of_notebook(Path(scratch))

@@ -4,10 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.ndimage import map_coordinates, shift
 
-import napari_edgemrf as em
 from napari_edgemrf import centers, contours, extent, polar, series
 from napari_edgemrf.features import paper
 from napari_edgemrf.fitting import metrics
+from napari_edgemrf.mrf import Energy, solve
 
 RAY = np.array([[[0.9, 0.7, 0.8, 0.1, 0.2]]], np.float32)
 
@@ -28,7 +28,7 @@ def test_the_papers_features_match_their_equations():
 def test_sampling_is_bilinear_and_repeats_the_edge():
     rng = np.random.default_rng(0)
     image, offsets = rng.random((1, 20, 30), np.float32), rng.uniform(-25, 25, (9, 7, 2))
-    expected = map_coordinates(image[0], ([*offsets, 8.3, 11.6]).T, order=1, mode="nearest").T
+    expected = map_coordinates(image[0], np.add(offsets, (8.3, 11.6)).T, order=1, mode="nearest").T
     found = polar.sample(image, np.array([[8.3, 11.6]]), offsets)[0]
     assert found == pytest.approx(expected, abs=2e-3)
 
@@ -38,10 +38,11 @@ def test_the_edge_lies_between_samples_so_a_disc_keeps_its_area(radius_mm):
     rows, cols = np.indices((128, 200))
     reach = np.hypot(rows - 60.0, (cols - 110) * 0.5)
     image = 1 / (1 + np.exp(np.clip(2 * (reach - radius_mm), -30, 30)))
-    only_edges = {"spread": 0, "ratio": 0, "intensity": 0, "spatial": 0.01, "edge": 100}
-    study = em.Study(image, (8, 1, 0.5))
-    found = em.segment(study, model="paper", center=(0, 63, 105), theta=only_edges)
-    assert found.indices().area_mm2[0, 0] == pytest.approx(np.pi * radius_mm**2, rel=0.012)
+    center, pixel_mm = np.array([[63.0, 105.0]]), np.array([1, 0.5])
+    unrolled = polar.unroll(image[None].astype(np.float32), center, pixel_mm)
+    labels = solve(Energy(100 * paper.edge_cost(unrolled)[:, None], spatial=0.01)).fine[:, 0]
+    found = contours.area(polar.to_contours(labels, center, pixel_mm) * pixel_mm)
+    assert found == pytest.approx([np.pi * radius_mm**2], rel=0.012)
 
 
 def test_centres_follow_a_drifting_image(phantom):

@@ -74,7 +74,7 @@ def test_the_widget_in_a_real_jupyterlab(tmp_path):
         assert contours.distances(target[None], outline) < 0.5
         assert drawn(canvas) == pytest.approx(outline, abs=1e-3)
         np.testing.assert_array_equal(drawn(other), untouched)
-        expect(root.locator("dd").first).to_have_text(
+        expect(root.locator(".indices b").first).to_have_text(
             lab.python("first.result.indices().rows()[0][1]")
         )
 

@@ -299,7 +299,7 @@ function render({ model, el }) {
 
   const status = make("div", { className: "status", role: "status" });
   const notes = make("div", { className: "notes" });
-  const table = make("dl");
+  const table = make("div", { className: "indices" });
   const weights = make("div");
   const sliders = new Map();
   const models = make("select", { ariaLabel: "Model", onchange: () => send("model", models.value) });
@@ -318,7 +318,7 @@ function render({ model, el }) {
     },
     _numbers() {
       const numbers = model.get("_numbers");
-      table.replaceChildren(...(numbers.rows ?? []).map(([k, v]) => make("div", {}, make("dt", {}, k), make("dd", {}, v))));
+      table.replaceChildren(...(numbers.rows ?? []).map(([k, v]) => make("div", {}, make("span", {}, k), make("b", {}, v))));
       notes.replaceChildren(...(numbers.notes ?? []).map((note) => make("p", {}, note)));
       curve.show(numbers);
       if (numbers.box && !framed) fit((framed = true));

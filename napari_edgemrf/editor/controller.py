@@ -299,8 +299,9 @@ class Editor:
     def _receive(self, update: Update) -> None:
         with self._lock:
             if update.error and update.state == self.state:
-                self._error = update.error
                 self._take_back()
+                # A view has shown the error. With none, the next to ask for the result is told.
+                self._error = None if self._listeners and self.latest else update.error
             if update.result:
                 self.latest = update.result
                 self._solved = update.state if update.settled else None
