@@ -14,7 +14,8 @@ WEIGHT_SPREAD_MM = 18.0
 PATCH_STEPS, SEARCH_STEPS = 22, 5
 # How far the ventricle may lie from a click, and from where it is on the next slice or frame.
 CLICK_SPREAD_MM, STEP_SPREAD_MM = 12.0, 8.0
-FAINT = 0.05
+BREATH_MM = 36.0
+FAINT, STRONG = 0.05, 0.45
 
 
 def align(before: Array, after: Array, center: Array, pixel_mm: Array) -> Array:
@@ -89,6 +90,9 @@ def follow_heat(heat: Array, cell_mm: float, clicks_mm: Mapping[int, Array]) -> 
         around = chances**2 * near(cells.reshape(-1, 2)[weighted.argmax()], 1.2 * cell_mm)
         return np.asarray((cells * around[..., None]).sum(axis=(0, 1)) / around.sum())
 
+    def strongest(z: int, point: Array, within_mm: float) -> float:
+        return float(steady[z][np.linalg.norm(cells - point, axis=-1) <= within_mm].max(initial=0))
+
     steady = heat.mean(axis=1)
     starts = dict(clicks_mm)
     if not starts:
@@ -98,6 +102,12 @@ def follow_heat(heat: Array, cell_mm: float, clicks_mm: Mapping[int, Array]) -> 
     axis = {z: peak(steady[z], start, CLICK_SPREAD_MM) for z, start in starts.items()}
     for z, source in outward(len(heat), starts):
         axis[z] = peak(steady[z], axis[source], STEP_SPREAD_MM)
+        # Another breath-hold can move the heart by its own radius. A far peak is believed if
+        # the ventricle goes on behind it, which a right ventricle at the apex does not.
+        far, onward = peak(steady[z], axis[source], BREATH_MM / 2), 2 * z - source
+        goes_on = 0 <= onward < len(heat) and strongest(onward, far, BREATH_MM) > STRONG
+        if goes_on and strongest(z, far, cell_mm) > max(STRONG, 2 * strongest(z, axis[z], cell_mm)):
+            axis[z] = far
     return np.array(
         [[peak(frame, axis[z], STEP_SPREAD_MM) for frame in heat[z]] for z in range(len(heat))]
     )

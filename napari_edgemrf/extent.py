@@ -49,12 +49,18 @@ def starts_at_base(depth_mm: Array, weights: Array) -> bool:
     return bool((weights * offsets * (depth_mm[..., 0] - depth_mm[..., 1])).sum() >= 0)
 
 
-def cut_short(depth_mm: Array, covered: Array, base_first: bool) -> list[str]:
-    """Notes for each end of the stack whose last image at ED shows that the ventricle goes on."""
-    ends = (0, -1) if base_first else (-1, 0)
-    return [
-        f"The stack seems to stop short of the {name}, so the volumes and the mass may be too "
-        "small and the ejection fraction wrong."
-        for side, (name, limit_mm) in enumerate([("base", BASE_CUT_MM), ("apex", APEX_CUT_MM)])
-        if (covered * depth_mm[..., side])[:, ends[side]].mean() > limit_mm
-    ]
+def cut_short(depth_mm: Array, covered: Array, base_first: bool, slice_mm: float) -> list[str]:
+    """Notes for each end at which the last contour at ED shows that the ventricle goes on."""
+    held = np.flatnonzero(covered.mean(axis=0) >= 0.5)
+    ends = [(held[0], 0), (held[-1], covered.shape[1] - 1)] if len(held) else []
+    notes = []
+    for side, (last, edge) in enumerate(ends if base_first else ends[::-1]):
+        name, limit_mm = [("base", BASE_CUT_MM), ("apex", APEX_CUT_MM)][side]
+        # Inside the stack, leaving out one doubtful slice is a decision, not an accident.
+        if depth_mm[:, last, side].mean() > limit_mm + (last != edge) * min(slice_mm, 10):
+            what = "stack seems" if last == edge else f"contours, which end at slice {last}, seem"
+            notes.append(
+                f"The {what} to stop short of the {name}, so the volumes and the mass may be too "
+                "small and the ejection fraction wrong."
+            )
+    return notes

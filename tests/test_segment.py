@@ -72,6 +72,20 @@ def test_a_click_chooses_between_two_hearts(small):
         assert contours.centroid(found.endo[0, z]) == pytest.approx([row, col + offset], abs=1)
 
 
+@pytest.mark.parametrize("moved", [np.s_[5:], np.s_[:3], np.s_[4:5]])
+def test_slices_from_another_breath_hold_are_followed(small, moved):
+    pixels = np.array(small.study.images)
+    pixels[:, moved] = np.roll(pixels[:, moved], (9, -10), axis=(2, 3))  # 28 mm
+    found = em.segment(em.Study(pixels, small.study.spacing)).indices()
+    assert found.volume_ml == pytest.approx(em.segment(small.study).indices().volume_ml, rel=0.03)
+
+
+def test_contours_that_lose_the_ventricle_get_a_note(phantom):
+    pixels = np.array(phantom.study.images)[::2]
+    pixels[:, 5:] = np.roll(pixels[:, 5:], 70, axis=2)
+    assert "stop short of" in " ".join(em.segment(em.Study(pixels, phantom.study.spacing)).notes)
+
+
 def test_a_missing_image_has_no_say(phantom, result):
     pixels = np.asarray(phantom.study.images).astype(float)
     pixels[3, 4] = np.nan

@@ -50,7 +50,8 @@ def assemble(
         turn = 1 if (inferior * np.conj(anterior)).imag > 0 else -1
         orientation = Orientation(survey.base_first, float(np.angle(anterior)), turn)
         if len(outlines) > 3:
-            findings += extent.cut_short(depth_mm[fullest], coverage[0, fullest], survey.base_first)
+            at_ed, slice_mm = (depth_mm[fullest], coverage[0, fullest]), (study.spacing or [10])[0]
+            findings += extent.cut_short(*at_ed, survey.base_first, slice_mm)
 
     for click in edits.clicks if learned else ():
         frames = slice(0, 1) if coverage[0, :, click.slice].any() else slice(None)
