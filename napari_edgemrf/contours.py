@@ -62,13 +62,24 @@ def resample(contour: Array, count: int) -> Array:
     return np.stack([np.interp(stops, walked, closed[:, axis]) for axis in (0, 1)], axis=-1)
 
 
-def fill(contour: Array | None, shape: tuple[int, ...]) -> Array:
-    """The mask of the pixels whose centres lie inside one contour."""
-    from skimage.draw import polygon
+def fill(contour: Array, shape: tuple[int, ...]) -> Array:
+    """The mask of the pixels whose centres lie inside one contour.
 
+    It goes row by row: scikit-image tests every pixel against every edge, which took most of
+    the time of exporting a large study.
+    """
     mask = np.zeros(shape, bool)
-    if contour is not None and exists(contour):
-        mask[polygon(contour[:, 0], contour[:, 1], shape)] = True
+    if exists(contour):
+        (top, left), (bottom, right) = np.clip(
+            np.ceil([contour.min(0), contour.max(0)]), 0, shape
+        ).astype(int)
+        start, end, rows = contour, _next(contour), np.arange(top, bottom)[:, None]
+        row, edge = np.nonzero((start[:, 0] <= rows) != (end[:, 0] <= rows))
+        (row0, col0), (row1, col1) = start[edge].T, end[edge].T
+        crossings = col0 + (top + row - row0) * (col1 - col0) / (row1 - row0)
+        turns = np.zeros((bottom - top, right - left + 1), np.uint8)
+        np.add.at(turns, (row, np.clip(np.ceil(crossings), left, right).astype(int) - left), 1)
+        mask[top:bottom, left:right] = turns.cumsum(axis=1, dtype=np.uint8)[:, :-1] & 1
     return mask
 
 

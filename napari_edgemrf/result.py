@@ -118,7 +118,8 @@ class Result:
         A slice that counts for less than half is left empty.
         """
         if frame is None:
-            return np.array([self.labels(frame) for frame in range(len(self.endo))])
+            frames = map(self.labels, range(len(self.endo)))
+            return np.fromiter(frames, (np.uint8, self.acquisition.shape[1:]), len(self.endo))
         labels = np.zeros(self.acquisition.shape[1:], np.uint8)
         for wall, outlines, value in [(1, self.epi, MYOCARDIUM), (0, self.endo, CAVITY)]:
             for z in np.flatnonzero(self.wall_coverage[wall, frame] >= 0.5):

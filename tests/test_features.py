@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.ndimage import map_coordinates, shift
+from skimage.draw import polygon2mask
 
 from napari_edgemrf import centers, contours, extent, polar, series
 from napari_edgemrf.features import paper
@@ -63,6 +64,12 @@ def test_contour_geometry_matches_a_circles():
     )
     assert metrics.mean_distance(ring, circle(12, (3, 4))) == pytest.approx(2, abs=0.01)
     assert metrics.hausdorff(ring, circle(10, (3, 7))) == pytest.approx(3, abs=0.01)
+
+
+@given(st.integers(0, 999))
+def test_filling_agrees_with_scikit_image(seed):
+    outline = np.random.default_rng(seed).uniform(-8, 40, (9, 2))
+    np.testing.assert_array_equal(contours.fill(outline, (25, 30)), polygon2mask((25, 30), outline))
 
 
 def test_overlap_and_ranking_scores():

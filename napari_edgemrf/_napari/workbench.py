@@ -113,7 +113,7 @@ class Workbench(Panel):
         if progress:
             self.bar.max, self.bar.value = progress[1], progress[0]
             if not progress[0] and not is_compiled():
-                self._tell("Compiling the solver, which takes about 15 s, once.")
+                self._tell("Compiling the solver, which takes about 10 s, once.")
 
     def event(self, event: Any) -> bool:
         # Closing a dock takes its widget out of it, and sends no close event.

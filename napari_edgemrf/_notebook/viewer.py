@@ -150,7 +150,7 @@ class Viewer(anywidget.AnyWidget):
         with self._lock, self.hold_sync():
             if update.progress:
                 done, total = update.progress
-                first = "" if is_compiled() else " (the first run compiles, for about 15 s)"
+                first = "" if is_compiled() else " (the first run compiles, for about 10 s)"
                 self._status = {"text": f"Segmenting, {done / total:.0%}{first}", "busy": True}
                 return
             if update.error:

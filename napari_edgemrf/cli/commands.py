@@ -35,7 +35,7 @@ def _announce_compiling() -> None:
     from ..mrf import is_compiled
 
     if not is_compiled():
-        print("Compiling the solver, which takes about 15 s, once.", flush=True)
+        print("Compiling the solver, which takes about 10 s, once.", flush=True)
 
 
 def segment(arguments: Namespace) -> int:
