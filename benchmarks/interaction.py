@@ -43,6 +43,7 @@ def in_napari():
 
         desktop.canvas.native.frameSwapped.connect(painted)
         QTimer.singleShot(0, act)
+        QTimer.singleShot(3000, loop.quit)  # a move that changes nothing counts as very slow
         loop.exec()
         desktop.canvas.native.frameSwapped.disconnect(painted)
         return 1000 * (time.perf_counter() - start)
@@ -93,7 +94,8 @@ MEASURE_IN_BROWSER = """async (root, moves) => {
     async function latency(act) {
         const [before, start] = [shape(), performance.now()];
         act();
-        while (shape() === before) await drawn();
+        const patience = new Promise((go) => setTimeout(() => go("gone"), 3000));
+        while (shape() === before && (await Promise.race([drawn(), patience])) !== "gone");
         await painted();
         return performance.now() - start;
     }
