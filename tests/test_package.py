@@ -23,7 +23,8 @@ assert sys.prefix in em.__file__
 viewer = napari.Viewer()
 menus = viewer.window.plugins_menu
 menus.aboutToShow.emit()
-(action,) = [a for m in [menus, *menus.findChildren(QMenu)] for a in m.actions() if "Workbench" in a.text()]
+actions = [action for menu in [menus, *menus.findChildren(QMenu)] for action in menu.actions()]
+(action,) = [a for a in actions if "Workbench" in a.text()]
 action.trigger()
 assert any("Workbench" in name for name in viewer.window.dock_widgets)
 viewer.close()

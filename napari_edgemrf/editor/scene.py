@@ -18,7 +18,7 @@ class Scene:
     ----------
     walls : (wall, frame, point, 2) contours
     doubtful, captions : for each frame
-    markers : for each frame, (kind, row, col) of the "center", each "pin", and at ED the "insertion"
+    markers : by frame, (kind, row, col) of the "center", each "pin", and at ED the "insertion"
     """
 
     walls: Array

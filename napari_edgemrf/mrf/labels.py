@@ -189,15 +189,15 @@ def raise_patches(unary: Array, graph: Graph, chosen: Array) -> None:
     for _ in range(PATCH_SWEEPS):
         for side in range(2):
             for visit in range(nodes):
-                node = np.uint32(nodes - 1 - visit if side else visit)
-                belief = rise[node]
-                for k in range(np.uint32(start[side, node]), np.uint32(start[side, node + 1])):
-                    edge = np.uint32(incident[side, k])
-                    floor, ceiling = (-high[edge], -low[edge]) if side else (low[edge], high[edge])
-                    sent = min(max(shares[node] * belief - messages[edge], floor), ceiling)
-                    rise[node] -= messages[edge]
-                    rise[np.uint32(ends[1 - side, edge])] += sent
-                    messages[edge] = sent
+                sender = np.uint32(nodes - 1 - visit if side else visit)
+                belief = rise[sender]
+                for k in range(np.uint32(start[side, sender]), np.uint32(start[side, sender + 1])):
+                    link = np.uint32(incident[side, k])
+                    floor, ceiling = (-high[link], -low[link]) if side else (low[link], high[link])
+                    sent = min(max(shares[sender] * belief - messages[link], floor), ceiling)
+                    rise[sender] -= messages[link]
+                    rise[np.uint32(ends[1 - side, link])] += sent
+                    messages[link] = sent
     for node in range(nodes):
         up = rise[node] < 0
         chosen[node] += up

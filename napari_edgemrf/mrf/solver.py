@@ -12,8 +12,8 @@ from .labels import (
     cheapest_closed_path,
     energy_of,
     expected_error,
-    refine,
     raise_patches,
+    refine,
 )
 from .lanes import WIDTH
 from .messages import FILLER, pass_messages

@@ -161,7 +161,8 @@ def _alternate(
 
     Also gives the network's first reading.
     """
-    middles, moving, readings = guesses.copy(), np.arange(len(guesses)), []
+    middles, moving = guesses.copy(), np.arange(len(guesses))
+    readings: list[learned.Reading] = []
     while len(moving) and len(readings) < ALTERNATIONS:
         some = [None if view is None else view[moving] for view in views]
         costs = Costs(model, some, middles[moving], pixel_mm, np.ones(len(moving), bool), mirrored)
