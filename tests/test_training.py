@@ -55,6 +55,11 @@ def test_training_from_nothing_repeats_from_its_seed(tight):
     assert first == again != other
 
 
+def test_a_network_that_has_learned_nothing_is_not_saved_as_a_model(tight):
+    with pytest.raises(em.EdgeMRFError, match="more steps"):
+        em.train(tight, start=None, steps=1, iterations=1)
+
+
 def test_sunnybrooks_official_layout_has_contours_in_a_tree_of_their_own(data, tmp_path):
     source = data / "sunnybrook/train/SC-HF-I-01"
     shutil.copytree(source / "DICOM", tmp_path / "images/SC-HF-I-01/DICOM")

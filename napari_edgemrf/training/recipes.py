@@ -10,7 +10,7 @@ from tqdm import tqdm
 
 from .. import contours, polar
 from ..atomic import PathLike, write_text, writing
-from ..errors import EdgeMRFError
+from ..errors import EdgeMRFError, NoVentricleError
 from ..fitting.search import clicks_for, fit, targets_of
 from ..model import Model, load_model
 from ..readers.labelled import Case, find_cases
@@ -136,12 +136,20 @@ def _searched(
         pipeline = Pipeline(case.study, model)
         edits = clicks_for(case, model)
         # θ has no say in which slices count, so only contours that the model draws are judged.
-        kept = pipeline.run(model.theta, edits).wall_coverage > 0.5
+        try:
+            kept = pipeline.run(model.theta, edits).wall_coverage > 0.5
+        except NoVentricleError:
+            continue
         walls = [
             {image: outline for image, outline in drawn.items() if kept[wall][image]}
             for wall, drawn in enumerate((case.endo, case.epi))
         ]
         targets += targets_of(pipeline, edits, walls)
+    if not targets:
+        raise EdgeMRFError(
+            "The trained network finds none of the labelled contours, so θ cannot be fitted. "
+            "Train it for more steps."
+        )
     with tqdm(desc=f"θ of {model.name}", total=iterations, mininterval=2) as bar:
         theta, before, after = fit(
             targets,
