@@ -2,6 +2,9 @@ import functools
 import gzip
 import http.server
 import itertools
+import os
+import subprocess
+import sys
 import threading
 
 import dask.array as da
@@ -172,6 +175,22 @@ def test_a_header_that_claims_too_much_is_refused_and_real_time_cine_is_not(tmp_
         with pytest.raises(em.EdgeMRFError, match=refusal):
             em.open_study(tmp_path / "a.nii.gz")
     assert em.Study(da.zeros((1000, 16, 256, 256))).shape[0] == 1000
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="caps memory as Linux does")
+def test_an_oversized_header_is_refused_under_a_memory_cap(tmp_path):
+    header = nibabel.Nifti1Header()
+    header.set_data_shape((2000, 2000, 100, 1000))
+    (tmp_path / "a.nii.gz").write_bytes(gzip.compress(header.binaryblock + bytes(999)))
+    code = (
+        "import resource, sys; resource.setrlimit(resource.RLIMIT_DATA, (2**30, 2**30));"
+        "from napari_edgemrf.cli import main; sys.exit(main())"
+    )
+    command = [sys.executable, "-c", code, "segment", tmp_path / "a.nii.gz", "-o", tmp_path / "out"]
+    environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
+    done = subprocess.run(command, capture_output=True, text=True, env=environment)
+    (line,) = done.stderr.splitlines()
+    assert (done.returncode, "the limit is" in line) == (1, True)
 
 
 def test_the_real_sample_is_downloaded_only_once(data, tmp_path, monkeypatch):

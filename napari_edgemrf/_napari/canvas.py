@@ -8,7 +8,7 @@ import numpy as np
 
 from .. import contours
 from ..arrays import Array
-from ..display import COLORS
+from ..display import COLORS, window
 from ..editor.controller import Editor
 from ..editor.scene import scene
 from ..edits import WALLS, Point
@@ -64,10 +64,13 @@ class Canvas:
         self.viewer.dims.set_point(axes, world[:-2])
 
     def zoom_to_heart(self) -> None:
-        """Fill the view with the ventricle."""
+        """Fill the view with the ventricle, and window on it rather than on the bright fat."""
         if result := self.editor.latest:
             corner, size = result.view_box()
             middle = self.image.data_to_world([0, 0, *(corner + size / 2)][-self.image.ndim :])
+            middle_slice = self.editor.study.read_slice(self.editor.study.shape[1] // 2)[0]
+            black, white = window(middle_slice[tuple(map(slice, corner, corner + size))])
+            self.image.contrast_limits = black, white + 0.1 * (white - black)
             self.viewer.reset_view()
             self.viewer.scene.camera.center = tuple(middle[-2:])
             self.viewer.scene.camera.zoom *= (np.array(self.image.data.shape[-2:]) / size).min()
