@@ -10,9 +10,9 @@ from studies import labelled_cases
 
 import napari_edgemrf as em
 from napari_edgemrf import contours
-from napari_edgemrf.fitting.evaluation import BAD_DICE, contour_dice
-from napari_edgemrf.fitting.metrics import mean_distance
+from napari_edgemrf.analysis.metrics import mean_distance
 from napari_edgemrf.segmentation import Pipeline
+from napari_edgemrf.training.evaluation import BAD_DICE, contour_dice
 
 
 def pin_worst_points(pipeline, image, truth):

@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 
 import napari_edgemrf as em
-from napari_edgemrf.exports import FORMATS
+from napari_edgemrf.io.exports import FORMATS
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from dicom_files import phantom_images, write_images

@@ -11,10 +11,11 @@ import numpy as np
 from studies import data, labelled_cases
 
 import napari_edgemrf as em
-from napari_edgemrf import contours, polar
-from napari_edgemrf.fitting.evaluation import contour_scores
-from napari_edgemrf.indices import measure
+from napari_edgemrf import contours
+from napari_edgemrf.analysis.indices import measure
+from napari_edgemrf.geometry import polar
 from napari_edgemrf.segmentation import Pipeline
+from napari_edgemrf.training.evaluation import contour_scores
 
 
 def jitter_mm(result, slices):

@@ -4,7 +4,7 @@ import os
 import sys
 from pathlib import Path
 
-from napari_edgemrf.readers.labelled import find_cases
+from napari_edgemrf.io.readers.labelled import find_cases
 from napari_edgemrf.training.recipes import split
 
 

@@ -10,17 +10,20 @@ from typing import Any
 
 import numpy as np
 
-from . import archive, contours, display, local_state, regional
-from .archive import Provenance
+from . import contours
+from .analysis import regional
+from .analysis.indices import Indices, measure, slab_thickness
+from .analysis.regional import Orientation, Segments
 from .arrays import Array
-from .atomic import PathLike
-from .edits import WALLS, Edits, Point
+from .data.edits import WALLS, Edits, Point
+from .data.model import Model, checked
+from .data.study import Acquisition, Study
 from .errors import DifferentImagesError, EdgeMRFError, MovedImagesError
-from .indices import Indices, measure, slab_thickness
-from .model import Model, checked
-from .readers import open_study
-from .regional import Orientation, Segments
-from .study import Acquisition, Study
+from .io import local_state, work_file
+from .io.atomic import PathLike
+from .io.readers import open_study
+from .io.work_file import Provenance
+from .plots import pictures
 
 CAVITY, MYOCARDIUM = 1, 2
 DOUBTFUL = 0.6
@@ -208,10 +211,10 @@ class Result:
         if not overwrite and not self.edits:
             self.protect(path)
         digest = self.study.digest if self.study else self.images_digest
-        record = archive.Record(
+        record = work_file.Record(
             self.acquisition, self.provenance, self.edits, self.orientation, self.findings, digest
         )
-        archive.write(path, record, {name: getattr(self, name) for name in ARRAYS})
+        work_file.write(path, record, {name: getattr(self, name) for name in ARRAYS})
         if self.study and self.study.path:
             local_state.remember(digest, self.study.path, self.study.series)
         if self.model and self.model.path:
@@ -266,8 +269,8 @@ class Result:
                 assert self.study
                 images.append(self.study.read_slice(z)[t][tuple(map(slice, corner, corner + size))])
                 walls.append({wall: getattr(self, wall)[t, z] - corner for wall in WALLS})
-        picture = display.strip(images, walls) if images else ""
-        return display.summary(picture, self._indices.rows(), self.notes)
+        picture = pictures.strip(images, walls) if images else ""
+        return pictures.summary(picture, self._indices.rows(), self.notes)
 
     def view_box(self) -> tuple[Array, Array]:
         """The first pixel and the size of a box around the heart, for pictures."""
@@ -284,6 +287,6 @@ class Result:
 
 def load(path: PathLike, study: Study | PathLike | None = None) -> Result:
     """Open saved work. Contours and indices need no images; `study` supplies them for editing."""
-    record, arrays = archive.read(path)
+    record, arrays = work_file.read(path)
     result = Result(**arrays, **vars(record))  # type: ignore[arg-type]
     return result if study is None else result.with_images(study)

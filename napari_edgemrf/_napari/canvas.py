@@ -8,11 +8,11 @@ import numpy as np
 
 from .. import contours
 from ..arrays import Array
-from ..display import COLORS, window
+from ..data.edits import WALLS, Point
 from ..editor.controller import Editor
 from ..editor.scene import scene
-from ..edits import WALLS, Point
 from ..errors import EdgeMRFError
+from ..plots.pictures import COLORS, window
 from .files import KEY
 
 CONTOURS, MARKERS = "contours", "centre and pins"

@@ -2,7 +2,7 @@
 
 from magicgui import widgets
 
-from ..editor.solving import Update
+from ..editor.worker import Update
 from .canvas import TOOLS
 from .panel import Panel, row, show_quietly, text
 from .session import Session

@@ -5,15 +5,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from .. import archive, display
 from ..cohort.listing import enclosing_study
+from ..data.study import Study
 from ..editor.controller import Editor
 from ..errors import EdgeMRFError, MovedImagesError, SeveralStacksError
-from ..exports import export_as
-from ..readers import open_study, study_from_array
+from ..io import work_file
+from ..io.exports import export_as
+from ..io.readers import open_study, study_from_array
+from ..plots import pictures
 from ..result import Result, load
-from ..samples import real_sample, sample
-from ..study import Study
+from ..samples.studies import real_sample, sample
 
 KEY = "edgemrf"
 LayerData = tuple[Any, dict[str, Any], str]
@@ -54,7 +55,7 @@ class Opened:
             "rgb": False,
             "scale": (1, 1, *(study.spacing or (1, 1, 1))[1:]),
             "axis_labels": ("frame", "slice", "row", "col"),
-            "contrast_limits": display.window(study.read_slice(study.shape[1] // 2)[0]),
+            "contrast_limits": pictures.window(study.read_slice(study.shape[1] // 2)[0]),
             "interpolation2d": "linear",
             "metadata": {KEY: self},
         }
@@ -63,7 +64,7 @@ class Opened:
 
 def open_path(path: Path, images: Path | None = None, name: str = "", **options: Any) -> Opened:
     """A study or saved work. It asks nothing, so any thread may call it."""
-    if path.suffix != archive.SUFFIX:
+    if path.suffix != work_file.SUFFIX:
         return Opened(open_study(path, **options))
     study = open_study(images, series=options.get("series")) if images else None
     opened = Opened(load(path).with_images(study), path.absolute())

@@ -6,13 +6,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from .. import samples
-from ..atomic import PathLike
+from ..data.model import load_model
+from ..data.study import Study
 from ..editor.controller import Editor
 from ..errors import EdgeMRFError, MovedImagesError, SeveralStacksError
-from ..model import load_model
+from ..io.atomic import PathLike
 from ..result import Result
-from ..study import Study
+from ..samples import studies
 from .files import Opened, open_path
 
 
@@ -54,7 +54,7 @@ def run(
     reviewing = bool(target and (target / ".records").is_dir())
     options["images"] = Path(images) if images else None
     if sample:
-        layer = Opened(samples.sample()).layer_data()
+        layer = Opened(studies.sample()).layer_data()
     elif target and not reviewing:
         with suppress(SeveralStacksError, MovedImagesError):  # the workbench asks
             layer = open_path(target, **options).layer_data()

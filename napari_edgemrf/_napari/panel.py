@@ -9,7 +9,7 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QFileDialog, QWidget
 
 from ..editor.controller import Editor
-from ..editor.solving import Update
+from ..editor.worker import Update
 from .session import Session
 
 

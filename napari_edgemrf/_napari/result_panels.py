@@ -6,9 +6,9 @@ from magicgui import widgets
 from qtpy.QtCore import QTimer
 
 from .. import plots
-from ..editor.solving import Update
+from ..data.model import WEIGHTS
+from ..editor.worker import Update
 from ..features.paper import FEATURES
-from ..model import WEIGHTS
 from ..result import Result
 from ..segmentation.pipeline import Explanation
 from .figure import FigureView

@@ -5,9 +5,9 @@ from typing import Literal
 
 from magicgui import widgets
 
-from ..cohort.folder import Record, ResultsFolder
-from ..editor.solving import Update
+from ..editor.worker import Update
 from ..errors import EdgeMRFError
+from ..io.results_folder import Record, ResultsFolder
 from .panel import Panel, row, show_quietly, text
 from .session import Session
 

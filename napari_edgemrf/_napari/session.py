@@ -14,10 +14,10 @@ from napari.utils.notifications import show_error
 from qtpy.QtCore import QObject, Qt, Signal
 from qtpy.QtWidgets import QOpenGLWidget
 
+from ..data.model import Model, load_model
 from ..editor.controller import Editor
-from ..editor.solving import Update
+from ..editor.worker import Update
 from ..errors import EdgeMRFError, one_line
-from ..model import Model, load_model
 from ..segmentation import Progress
 from . import files
 from .canvas import Canvas

@@ -6,11 +6,11 @@ from typing import Any
 from magicgui import widgets
 from napari.layers import Image
 
-from .. import archive
 from ..cohort.listing import enclosing_study
-from ..editor.solving import Update
+from ..editor.worker import Update
 from ..errors import EdgeMRFError
-from ..exports import FORMATS, USUAL, WORK, export
+from ..io import work_file
+from ..io.exports import FORMATS, USUAL, WORK, export
 from .files import KEY, Opened
 from .panel import Panel, row, show_quietly, text
 from .session import Session
@@ -102,7 +102,7 @@ class StudyPanel(Panel):
         self.session.attach(canvas.image)
 
     def _save_as(self) -> None:
-        if path := self.ask_path("Save the work", f"Saved work (*{archive.SUFFIX})", WORK):
+        if path := self.ask_path("Save the work", f"Saved work (*{work_file.SUFFIX})", WORK):
             self._save(path)
 
     def _save(self, path: Any) -> None:

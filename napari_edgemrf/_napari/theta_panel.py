@@ -5,8 +5,8 @@ from functools import partial
 from magicgui import widgets
 from qtpy.QtWidgets import QSlider
 
-from ..editor.solving import Update
-from ..model import SHIPPED, SUFFIX, WEIGHTS, Weight, load_model
+from ..data.model import SHIPPED, SUFFIX, WEIGHTS, Weight, load_model
+from ..editor.worker import Update
 from .panel import Panel, row, show_quietly, text
 from .session import Session
 

@@ -9,7 +9,7 @@ from qtpy.QtCore import QEvent
 from qtpy.QtWidgets import QScrollArea, QTabWidget
 
 from ..editor.scene import scene
-from ..editor.solving import Update
+from ..editor.worker import Update
 from ..mrf import is_compiled
 from .correct_panel import CorrectPanel
 from .files import KEY

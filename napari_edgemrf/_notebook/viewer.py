@@ -13,17 +13,17 @@ try:
 except ImportError as error:
     raise ImportError("em.view needs the notebook extra of napari-edgemrf.") from error
 
-from .. import display
-from ..atomic import PathLike
+from ..data.edits import Point
+from ..data.model import SHIPPED, Model, Theta, Weight
+from ..data.study import Study
 from ..editor.controller import Editor
 from ..editor.scene import scene
-from ..editor.solving import Update
-from ..edits import Point
+from ..editor.worker import Update
 from ..errors import EdgeMRFError, one_line
-from ..model import SHIPPED, Model, Theta, Weight
+from ..io.atomic import PathLike
 from ..mrf import is_compiled
+from ..plots import pictures
 from ..result import Result
-from ..study import Study
 
 _HERE = Path(__file__).parent
 
@@ -121,7 +121,7 @@ class Viewer(anywidget.AnyWidget):
         except EdgeMRFError as error:
             self._say(error, error=True)
             pixels = np.zeros((study.shape[0], *study.shape[2:]), np.float32)
-        black, white = display.window(pixels[0])
+        black, white = pictures.window(pixels[0])
         # 12 bits, of which the usual window takes the lower half.
         levels = np.clip((pixels - black) * (2048 / (white - black)), 0, 4095).astype("<u2")
         with self._lock, self.hold_sync():
@@ -129,7 +129,7 @@ class Viewer(anywidget.AnyWidget):
                 "slice": self.slice,
                 "shape": study.shape,
                 "pixel": (study.spacing or (1, 1, 1))[1:],
-                "colors": display.COLORS,
+                "colors": pictures.COLORS,
                 "pixels": levels.tobytes(),
             }
             self._show_scene()

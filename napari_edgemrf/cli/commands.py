@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from ..atomic import write_text
 from ..errors import EdgeMRFError
+from ..io.atomic import write_text
 
 SHOWN_ROWS = 20
 
@@ -40,11 +40,11 @@ def _announce_compiling() -> None:
 
 def segment(arguments: Namespace) -> int:
     """`edgemrf segment`."""
+    from ..analysis.indices import LABELS, Indices
     from ..cohort.run import segment_cohort
-    from ..indices import LABELS, Indices
 
     if arguments.sample:
-        from ..samples import write_sample
+        from ..samples.studies import write_sample
 
         arguments.paths.append(write_sample(Path(arguments.output, "phantom.nii.gz")))
     if not arguments.paths:
@@ -89,7 +89,7 @@ def view(arguments: Namespace) -> None:
 
 def evaluate(arguments: Namespace) -> None:
     """`edgemrf evaluate`."""
-    from ..fitting import evaluation
+    from ..training import evaluation
 
     _announce_compiling()
     with _progress_bar("Evaluating") as progress:

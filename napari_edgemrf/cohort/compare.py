@@ -3,12 +3,12 @@
 import numpy as np
 
 from .. import plots
-from ..atomic import PathLike, writing
+from ..analysis.indices import LABELS
+from ..analysis.metrics import Agreement
 from ..errors import EdgeMRFError
-from ..fitting.metrics import Agreement
-from ..indices import LABELS
+from ..io.atomic import PathLike, writing
+from ..io.results_folder import ResultsFolder
 from ..result import load
-from .folder import ResultsFolder
 
 COMPARED = ("ef_percent", "edv_ml", "esv_ml", "mass_g")
 

@@ -7,17 +7,17 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ..atomic import DRAFTS
-from ..edits import Edits
+from ..data.edits import Edits
+from ..data.model import Model, load_model
+from ..data.study import Study
 from ..errors import EdgeMRFError, one_line
-from ..exports import FORMATS
-from ..model import Model, load_model
-from ..readers import open_study
+from ..io.atomic import DRAFTS
+from ..io.exports import FORMATS
+from ..io.readers import open_study
+from ..io.results_folder import Record, ResultsFolder, digest_of
 from ..result import Result, load
 from ..segmentation import Progress, segment
 from ..segmentation.pipeline import VERSION
-from ..study import Study
-from .folder import Record, ResultsFolder, digest_of
 from .listing import Entry
 
 

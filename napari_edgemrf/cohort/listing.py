@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from ..atomic import PathLike
 from ..errors import EdgeMRFError, reading
-from ..readers import is_study_file, study_name
+from ..io.atomic import PathLike
+from ..io.readers import is_study_file, study_name
 
 MAX_DEPTH = 8
 _COLUMNS = {"path": "path", "pseudonym": "name", "series": "series"} | {

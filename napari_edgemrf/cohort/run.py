@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from ..atomic import PathLike, writing
-from ..edits import Edits
+from ..data.edits import Edits
+from ..data.model import SHIPPED, Model, Theta, load_model
 from ..errors import EdgeMRFError
-from ..exports import USUAL
-from ..model import SHIPPED, Model, Theta, load_model
+from ..io.atomic import PathLike, writing
+from ..io.exports import USUAL
+from ..io.results_folder import ResultsFolder, Row
 from ..segmentation import Center, Progress, clicks_at
-from .folder import ResultsFolder, Row
 from .job import Job, Settings
 from .listing import list_studies
 

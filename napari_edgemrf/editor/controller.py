@@ -10,18 +10,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from .. import local_state
-from ..atomic import PathLike
-from ..edits import Drawing, Edits, Point, Wall
+from ..data.edits import Drawing, Edits, Point, Wall
+from ..data.model import SHIPPED, Model, Theta, load_model
+from ..data.study import Study
 from ..errors import EdgeMRFError
-from ..fitting.search import fit_corrections
-from ..model import SHIPPED, Model, Theta, load_model
+from ..io import local_state
+from ..io.atomic import PathLike
 from ..result import Doubt, Result, load
 from ..segmentation import Progress
-from ..study import Study
+from ..segmentation.fitting import fit_corrections
 from . import handles
 from .recovery import Recovery
-from .solving import Solver, State, Update
+from .worker import Solver, State, Update
 
 
 class Editor:

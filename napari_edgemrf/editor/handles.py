@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from .. import contours
-from ..edits import WALLS, Edits, Pin, Point, Wall
+from ..data.edits import WALLS, Edits, Pin, Point, Wall
 from ..features.pins import anchor
 from ..result import Result
 

@@ -4,9 +4,9 @@ import secrets
 from contextlib import suppress
 from pathlib import Path
 
-from ..local_state import state_file
+from ..data.study import Study
+from ..io.local_state import state_file
 from ..result import Result
-from ..study import Study
 
 
 class Recovery:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..arrays import Array
-from ..edits import Edits, Pin
+from ..data.edits import Edits, Pin
 from ..result import DOUBTFUL, Result
 
 

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from .. import polar
 from ..arrays import Array
 from ..errors import reading
+from ..geometry import polar
 
 OVERVIEW_MM = 3.0
 HEAT_MM = 2 * OVERVIEW_MM

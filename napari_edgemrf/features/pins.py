@@ -9,10 +9,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .. import contours, polar
+from .. import contours
 from ..arrays import Array
-from ..edits import WALLS, Drawing, Pin
+from ..data.edits import WALLS, Drawing, Pin
 from ..errors import EdgeMRFError
+from ..geometry import polar
 from ..mrf import Energy
 
 REACH_RADIANS = 1.1

@@ -6,8 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from ..arrays import Array
-from .energy import Energy
-from .labels import (
+from .decoding import (
     backtrack,
     cheapest_closed_path,
     energy_of,
@@ -15,6 +14,7 @@ from .labels import (
     raise_patches,
     refine,
 )
+from .energy import Energy
 from .lanes import WIDTH
 from .messages import FILLER, pass_messages
 

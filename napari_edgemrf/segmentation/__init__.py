@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..atomic import PathLike
-from ..edits import Edits, Point
+from ..data.edits import Edits, Point
+from ..data.model import Model, Theta, load_model
+from ..data.study import Study
 from ..errors import EdgeMRFError
-from ..model import Model, Theta, load_model
+from ..io.atomic import PathLike
 from ..result import Result
-from ..study import Study
 from .parallel import Progress
 from .pipeline import Pipeline
 

@@ -5,13 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from .. import contours, extent
-from ..archive import Provenance
+from .. import contours
+from ..analysis.regional import Orientation
 from ..arrays import Array
-from ..edits import WALLS, Edits
-from ..regional import Orientation
+from ..data.edits import WALLS, Edits
+from ..data.study import Study
+from ..io.work_file import Provenance
 from ..result import Result
-from ..study import Study
+from . import extent
 from .outline import Outline
 from .survey import Survey
 

@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from .. import polar, series
 from ..arrays import Array
+from ..data.model import Model, Theta
 from ..features import learned, paper
-from ..model import Model, Theta
+from ..geometry import polar, temporal
 from ..mrf import Energy
 
 # Ratios of radii of 1.13 between rays and 1.43 between frames (docs/method.md).
@@ -115,7 +115,7 @@ class Costs:
             seen = np.flatnonzero(self.has_image & (self.reading.presence[:, wall] > -1))
             if not len(seen):
                 seen = np.flatnonzero(self.has_image)
-            sizes[:, wall] = series.interpolated(sizes[seen, wall], seen, frames, cyclic)
+            sizes[:, wall] = temporal.interpolated(sizes[seen, wall], seen, frames, cyclic)
         if frames >= 15:
-            sizes = series.filtered(sizes, DRIFT_TAPS, cyclic)
+            sizes = temporal.filtered(sizes, DRIFT_TAPS, cyclic)
         return np.asarray(sizes - np.roll(sizes, 1, axis=0))

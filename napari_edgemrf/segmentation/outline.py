@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .. import polar
 from ..arrays import Array
-from ..edits import Edits
+from ..data.edits import Edits
+from ..data.model import Theta
+from ..data.study import Acquisition
 from ..features import learned, pins
-from ..model import Theta
+from ..geometry import polar
 from ..mrf import Energy, Solution, solve
-from ..study import Acquisition
 from .costs import Costs
 
 # Log odds that a contour's Dice is at least 0.85: an intercept, then slopes on the log of the

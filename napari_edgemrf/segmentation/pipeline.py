@@ -7,15 +7,15 @@ from importlib.metadata import version
 
 import numpy as np
 
-from .. import series
-from ..archive import Provenance
 from ..arrays import Array
-from ..edits import Edits, Point
+from ..data.edits import Edits, Point
+from ..data.model import Model, Theta
+from ..data.study import Study
 from ..features import learned, paper
-from ..model import Model, Theta
+from ..geometry import temporal
+from ..io.work_file import Provenance
 from ..mrf import solve
 from ..result import Result
-from ..study import Study
 from .assembly import assemble
 from .costs import Costs
 from .outline import Outline, outline, solve_slice
@@ -94,7 +94,9 @@ class Pipeline:
             shifts = {point.frame: (point.row, point.col) - centers[point.frame] for point in moved}
             frames = np.array(sorted(shifts))
             known = np.array([shifts[frame] for frame in frames])
-            centers = centers + series.interpolated(known, frames, len(centers), acquisition.cyclic)
+            centers = centers + temporal.interpolated(
+                known, frames, len(centers), acquisition.cyclic
+            )
         views: list[Array | None] = [self._read(z)]
         if self.model.networks:
             views = neighbourhood(self._read, z, acquisition.shape[1], found.base_first)

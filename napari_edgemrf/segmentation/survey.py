@@ -6,14 +6,16 @@ from functools import cached_property
 
 import numpy as np
 
-from .. import centers, contours, extent, polar, series
+from .. import contours
 from ..arrays import Array
-from ..edits import Point
+from ..data.edits import Point
+from ..data.model import Model
+from ..data.study import Acquisition
 from ..errors import EdgeMRFError, NoVentricleError
 from ..features import learned
-from ..model import Model
+from ..geometry import polar, temporal
 from ..mrf import solve
-from ..study import Acquisition
+from . import centers, extent
 from .costs import Costs
 from .parallel import Steps
 
@@ -140,7 +142,7 @@ def _by_networks(
     if not sighted and not (clicks and np.ptp(images)):
         raise NoVentricleError(NO_VENTRICLE)
     tracks, presence = (
-        series.interpolated(values, keys, frames, acquisition.cyclic)
+        temporal.interpolated(values, keys, frames, acquisition.cyclic)
         for values in (np.stack(settled, axis=1), presence)
     )
     anterior, inferior = (weights[..., None] * insertions).sum(axis=(0, 1))
@@ -227,4 +229,4 @@ def _calmed(track: Array, acquisition: Acquisition) -> Array:
     """Radii are compared between frames, so the centre must not jitter."""
     if not acquisition.linked or len(track) < 10:
         return track
-    return series.filtered(track, [1, 2, 3, 2, 1], acquisition.cyclic)
+    return temporal.filtered(track, [1, 2, 3, 2, 1], acquisition.cyclic)

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ..polar import LABELS, RAYS
+from ..geometry.polar import LABELS, RAYS
 
 
 class _Block(nn.Module):

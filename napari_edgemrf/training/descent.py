@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from tqdm import tqdm
 
-from ..atomic import writing
+from ..io.atomic import writing
 from .architecture import WallNetwork
 from .examples import Volume, locator_example, wall_example
 

@@ -7,11 +7,12 @@ import numpy as np
 from PIL import Image
 from scipy.ndimage import gaussian_filter
 
-from .. import contours, polar
+from .. import contours
 from ..arrays import Array
 from ..features.learned import DEPTH_UNIT_MM, HEAT_MM, overview, overview_grid
-from ..phantom import make_phantom
-from ..readers.labelled import Case
+from ..geometry import polar
+from ..io.readers.labelled import Case
+from ..samples.phantom import make_phantom
 
 WALL_SPREAD_LABELS = 0.6
 CENTER_SPREAD_MM = 6.0

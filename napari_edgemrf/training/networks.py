@@ -5,8 +5,8 @@ from pathlib import Path
 
 import torch
 
-from ..atomic import PathLike
-from ..readers.labelled import Case
+from ..io.atomic import PathLike
+from ..io.readers.labelled import Case
 from .architecture import Locator, WallNetwork, load_weights, to_onnx
 from .descent import Pool, descend
 from .examples import phantom_volumes, volumes_of

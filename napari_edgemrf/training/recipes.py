@@ -8,13 +8,14 @@ from types import ModuleType
 import numpy as np
 from tqdm import tqdm
 
-from .. import contours, polar
-from ..atomic import PathLike, write_text, writing
+from .. import contours
+from ..data.model import Model, load_model
 from ..errors import EdgeMRFError, NoVentricleError
-from ..fitting.search import clicks_for, fit, targets_of
-from ..model import Model, load_model
-from ..readers.labelled import Case, find_cases
+from ..geometry import polar
+from ..io.atomic import PathLike, write_text, writing
+from ..io.readers.labelled import Case, find_cases
 from ..segmentation import Pipeline
+from ..segmentation.fitting import clicks_for, fit, targets_of
 
 # The temporal weight is not searched beside a network: accuracy is flat in it, so it is set by
 # the jitter that it leaves (docs/accuracy.md).

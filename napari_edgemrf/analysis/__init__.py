@@ -1,0 +1,1 @@
+"""Numbers and verdicts, as functions of the contours."""

@@ -1,0 +1,180 @@
+"""θ, declared once, and the models that give it values."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import math
+import zipfile
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
+from pathlib import Path
+
+from ..errors import EdgeMRFError, reading
+from ..io.atomic import PathLike, writing
+
+SHIPPED = ("default", "sunnybrook", "paper")
+SUFFIX = ".edgemodel"
+FORMAT = 1
+MAX_MEMBER_BYTES = 256 * 2**20
+MAX_WEIGHT = 1e6
+MU_LENGTH = 64
+_FOLDER = Path(__file__).parents[1] / "models"
+
+Theta = Mapping[str, float]
+
+
+@dataclass(frozen=True)
+class Weight:
+    """One entry of θ. Its slider runs from 0, then on a log scale from `low` to `high`."""
+
+    name: str
+    equation: str
+    effect: str
+    low: float
+    high: float
+
+    STEPS = 200
+
+    @property
+    def label(self) -> str:
+        """The name with the equation that it weighs."""
+        return f"{self.name} ({self.equation})"
+
+    def at(self, position: int) -> float:
+        """The weight at a slider position from 0 to `STEPS`."""
+        value = self.low * (self.high / self.low) ** ((position - 1) / (self.STEPS - 1))
+        return float(f"{value:.3g}") if position > 0 else 0.0
+
+    def position(self, value: float) -> int:
+        """The slider position nearest to a weight."""
+        if value <= 0:
+            return 0
+        share = math.log(value / self.low) / math.log(self.high / self.low)
+        return min(max(round(1 + share * (self.STEPS - 1)), 1), self.STEPS)
+
+
+WEIGHTS = (
+    Weight("learned", "network", "Trusts the network's cost for each wall", 0.01, 100),
+    Weight("edge", "eq. 6", "Draws the endocardium to light-to-dark edges", 0.01, 1000),
+    Weight("spread", "eq. 9", "Keeps the inside of the cavity even in brightness", 0.01, 1000),
+    Weight("ratio", "eq. 10", "Draws the endocardium to a relative drop in brightness", 1, 1e5),
+    Weight("spatial", "eq. 12", "Keeps each contour smooth and round", 0.001, 100),
+    Weight("intensity", "eq. 13", "Keeps the endocardium on one level of brightness", 0.01, 1000),
+    Weight("temporal", "eq. 15", "Keeps the motion smooth from frame to frame", 0.001, 100),
+)
+
+
+PAIRWISE = ("spatial", "intensity", "temporal")
+
+
+def checked(theta: Theta) -> dict[str, float]:
+    """θ with every weight in order; those not given are 0."""
+    names = [weight.name for weight in WEIGHTS]
+    for name, value in theta.items():
+        if name not in names:
+            raise EdgeMRFError(f"There is no weight {name!r}. The weights are {', '.join(names)}.")
+        try:
+            valid = 0 <= value <= MAX_WEIGHT
+        except TypeError:
+            valid = False
+        if not valid:
+            raise EdgeMRFError(
+                f"The weight {name} is {value!r}; it must be a number from 0 to {MAX_WEIGHT:g}, "
+                "never negative."
+            )
+    return {name: float(theta.get(name, 0)) for name in names}
+
+
+@dataclass(frozen=True)
+class Model:
+    """Named weights over the features.
+
+    Attributes
+    ----------
+    theta : a value for each of `WEIGHTS`
+    mu : eq. 11's expected step onto each ray, in labels; empty for none
+    networks : the "walls" and "locator" networks as ONNX. Without them a model uses the paper's
+        features alone, needs a click and finds only the endocardium.
+    """
+
+    name: str
+    theta: Theta
+    mu: tuple[float, ...] = ()
+    networks: Mapping[str, bytes] = field(default_factory=dict, repr=False)
+    licence: str = ""
+    path: Path | None = field(default=None, compare=False, repr=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "theta", checked(self.theta))
+
+    @property
+    def weights(self) -> tuple[Weight, ...]:
+        """The entries of θ that mean something to this model."""
+        return tuple(weight for weight in WEIGHTS if self.networks or weight.name != "learned")
+
+    @cached_property
+    def digest(self) -> str:
+        """SHA-256 of all that decides the model's contours."""
+        digest = hashlib.sha256(json.dumps([self.theta, self.mu]).encode())
+        for name in sorted(self.networks):
+            digest.update(self.networks[name])
+        return digest.hexdigest()
+
+    def overridden(self, theta: Theta | None) -> dict[str, float]:
+        """The model's θ with some weights replaced."""
+        merged = checked({**self.theta, **(theta or {})})
+        if merged["learned"] and not self.networks:
+            raise EdgeMRFError(f"The {self.name} model has no network, so no learned weight.")
+        if not any(value for name, value in merged.items() if name not in PAIRWISE):
+            raise EdgeMRFError(
+                "The weights learned, edge, spread and ratio are all 0, so the contours would "
+                "ignore the image. Raise one of them."
+            )
+        return merged
+
+    def description(self) -> str:
+        """All but the networks, as JSON."""
+        facts = {"format": FORMAT, "theta": self.theta, "mu": self.mu, "licence": self.licence}
+        return json.dumps(facts | {"networks": sorted(self.networks)}, indent=1) + "\n"
+
+    def save(self, path: PathLike, theta: Theta | None = None) -> None:
+        """Write a model file that holds its own networks, with other weights if given."""
+        model = replace(self, theta=self.overridden(theta))
+        with writing(path) as draft, zipfile.ZipFile(draft, "w") as file:
+            file.writestr("model.json", model.description())
+            for name, network in self.networks.items():
+                file.writestr(f"{name}.onnx", network)
+
+
+def load_model(model: Model | PathLike = "default") -> Model:
+    """A shipped model by name ("default", "sunnybrook", "paper"), or one from a file."""
+    if isinstance(model, Model):
+        return model
+    if model in SHIPPED:
+        return _shipped(str(model))
+    path = Path(model)
+    if not path.exists():
+        raise EdgeMRFError(f"There is no model {path}. Give a file or one of {', '.join(SHIPPED)}.")
+    with reading(path, "a model"), zipfile.ZipFile(path) as file:
+        if any(member.file_size > MAX_MEMBER_BYTES for member in file.infolist()):
+            raise ValueError(f"a part of it claims over {MAX_MEMBER_BYTES >> 20} MiB")
+        facts = json.loads(file.read("model.json"))
+        if facts["format"] != FORMAT:
+            raise ValueError(f"its format is {facts['format']}; update napari-edgemrf")
+        if sorted(facts["networks"]) not in ([], ["locator", "walls"]):
+            raise ValueError("it must hold both networks or none")
+        networks = {name: file.read(f"{name}.onnx") for name in facts["networks"]}
+        mu = tuple(map(float, facts["mu"]))
+        if len(mu) not in (0, MU_LENGTH) or not all(map(math.isfinite, mu)):
+            raise ValueError(f"its mu must be empty, or {MU_LENGTH} numbers")
+        return Model(path.stem, facts["theta"], mu, networks, facts["licence"], path.absolute())
+
+
+@cache
+def _shipped(name: str) -> Model:
+    facts = json.loads((_FOLDER / f"{name}.json").read_text("utf-8"))
+    files = {"walls": f"{name}.onnx", "locator": "locator.onnx"}
+    networks = {role: (_FOLDER / files[role]).read_bytes() for role in facts["networks"]}
+    return Model(name, facts["theta"], tuple(facts["mu"]), networks, facts["licence"])

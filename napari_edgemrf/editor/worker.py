@@ -1,0 +1,172 @@
+"""One background thread that keeps the result up with the newest state."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..data.edits import Edits
+from ..data.model import Model
+from ..data.study import Study
+from ..result import ARRAYS, Result
+from ..segmentation import Pipeline
+from ..segmentation.pipeline import VERSION, Explanation
+
+PAUSE_S, MOMENT_S = 0.15, 0.035
+
+
+@dataclass(frozen=True)
+class State:
+    """All that decides the contours."""
+
+    model: Model
+    theta: dict[str, float]
+    edits: Edits
+
+
+@dataclass(frozen=True)
+class Update:
+    """News from the solving thread. `result` is not `settled` while other slices catch up."""
+
+    state: State | None = None
+    result: Result | None = None
+    settled: bool = False
+    progress: tuple[int, int] | None = None
+    error: Exception | None = None
+    explanation: tuple[int, Explanation] | None = None
+
+
+class _Outrun(Exception):
+    """The request was cancelled, or a newer one needs other centres."""
+
+
+class Solver:
+    """Solves the visible slice first. At most one request runs, and only the newest waits.
+
+    `saved` is work from a file, with the state that it was made in. Its slices are shown exactly
+    as they were saved until their own θ or edits change, whatever model is installed.
+    """
+
+    def __init__(
+        self,
+        study: Study,
+        tell: Callable[[Update], None],
+        saved: tuple[State, Result] | None = None,
+    ) -> None:
+        self.focus = study.shape[1] // 2
+        self.explaining = self.dragging = False
+        self._woken = threading.Event()
+        self._study, self._tell, self._saved = study, tell, saved
+        self._pipeline: Pipeline | None = None
+        self._wanted: State | None = None
+        self._cancelled = False
+        self._lock = threading.Lock()
+        self._idle = threading.Event()
+        self._idle.set()
+        self._answered = threading.Event()
+        self._answered.set()
+
+    @property
+    def busy(self) -> bool:
+        """Whether a request is running or waiting."""
+        return not self._idle.is_set()
+
+    def request(self, state: State) -> None:
+        """Ask for the result of `state`, in place of any request that is waiting."""
+        with self._lock:
+            self._wanted, self._cancelled = state, False
+            self._woken.set()
+            self._answered.clear()
+            if self._idle.is_set():
+                self._idle.clear()
+                # Not a daemon: the last correction is autosaved even as the program exits.
+                threading.Thread(target=self._work, name="edgemrf-solver").start()
+
+    def cancel(self) -> None:
+        """Stop at the next slice."""
+        with self._lock:
+            self._wanted, self._cancelled = None, True
+
+    def wait(self, timeout: float | None = None) -> bool:
+        """Block until there is nothing left to do."""
+        return self._idle.wait(timeout)
+
+    def wait_for_focus(self) -> None:
+        """Give the visible slice a moment, so that a view paints the move and its effect at once.
+
+        A paint in between would hold the interpreter, and so delay the solve by its own length.
+        """
+        self._answered.wait(MOMENT_S)
+
+    def _work(self) -> None:
+        while True:
+            with self._lock:
+                state, self._wanted = self._wanted, None
+                self._woken.clear()
+                if state is None:
+                    self._idle.set()
+                    self._answered.set()
+                    return
+            try:
+                self._solve(state)
+            except _Outrun:
+                pass
+            except Exception as error:
+                self._tell(Update(state, error=error))
+
+    def _solve(self, state: State) -> None:
+        def progress(done: int, total: int) -> None:
+            newer = self._wanted or state
+            if self._cancelled or (newer.model, newer.edits.clicks) != (state.model, edits.clicks):
+                raise _Outrun
+            self._tell(Update(state, progress=(done, total)))
+
+        def publish(settled: bool) -> None:
+            result = self._with_saved(state, pipeline.assemble(theta, edits))
+            self._tell(Update(state, result, settled))
+            if not self._wanted:
+                self._answered.set()
+
+        if self._pipeline is None or self._pipeline.model != state.model:
+            self._pipeline = Pipeline(self._study, state.model)
+        pipeline, theta, edits = self._pipeline, state.theta, state.edits
+        if not pipeline.is_complete(edits):
+            progress(0, 1)
+            pipeline.run(theta, edits, progress)
+        stale = sorted(pipeline.stale(theta, edits), key=lambda z: abs(z - self.focus))
+        pipeline.update(stale[:1], theta, edits)
+        if len(stale) > 1 or self._wanted or self.dragging:
+            publish(settled=False)
+        if self.dragging:
+            # The next move is about to come, and the screen needs the cores more.
+            self._woken.wait(PAUSE_S)
+        for z in stale[1:]:
+            if self._wanted or self._cancelled:
+                return
+            pipeline.update([z], theta, edits)
+        if not self._wanted:
+            publish(settled=True)
+        if self.explaining and not self._wanted:
+            z = self.focus
+            self._tell(Update(state, explanation=(z, pipeline.explain(z, theta, edits))))
+
+    def _with_saved(self, state: State, result: Result) -> Result:
+        if self._saved is None:
+            return result
+        then, saved = self._saved
+        if state == then:
+            return saved
+        made = saved.provenance
+        if (state.model, state.theta) != (then.model, then.theta) or (
+            (made.model_digest, made.version) == (state.model.digest, VERSION)
+        ):
+            return result
+        slices = range(self._study.shape[1])
+        kept = np.array([state.edits.on_slice(z) == then.edits.on_slice(z) for z in slices])
+        arrays = {name: getattr(result, name).copy() for name in ARRAYS}
+        for name, array in arrays.items():
+            columns = np.s_[:, :, kept] if name == "wall_coverage" else np.s_[:, kept]
+            array[columns] = getattr(saved, name)[columns]
+        note = "Some slices are as an earlier model or version left them."
+        return replace(result, findings=(*result.findings, note), **arrays)

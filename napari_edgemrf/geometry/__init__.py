@@ -1,0 +1,1 @@
+"""Space and time: the log-polar grid, planes in the patient, and filters along the frames."""

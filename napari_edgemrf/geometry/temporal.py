@@ -1,0 +1,37 @@
+"""Filters along the frame axis, which comes first, for cycles and for open sequences."""
+
+import numpy as np
+
+from ..arrays import Array
+
+
+def filtered(values: Array, taps: Array | list[float], cyclic: bool) -> Array:
+    """A weighted running mean. An open sequence goes on past its ends as it was heading."""
+    reach = len(taps) // 2
+    margins = [(reach, reach)] + [(0, 0)] * (values.ndim - 1)
+    if cyclic:
+        padded = np.pad(values, margins, "wrap")
+    else:
+        padded = np.pad(values, margins, "reflect", reflect_type="odd")
+    total = sum(tap * padded[i : i + len(values)] for i, tap in enumerate(taps))
+    return np.asarray(total / np.sum(taps))
+
+
+def interpolated(values: Array, known: Array, frames: int, cyclic: bool) -> Array:
+    """Values on every frame, from `values` on the frames `known`."""
+    period = frames if cyclic else None
+    columns = values.reshape(len(known), -1).T
+    filled = [np.interp(np.arange(frames), known, column, period=period) for column in columns]
+    return np.stack(filled, axis=1).reshape(frames, *values.shape[1:])
+
+
+def one_bump(values: Array) -> Array:
+    """A cycle of values that rises once and falls once, as near as may be to `values`."""
+    start = int(values.argmin())
+    turned = np.roll(values, -start)
+    peak = int(turned.argmax())
+
+    def rising(part: Array) -> Array:
+        return np.asarray(np.maximum.accumulate(part) + np.minimum.accumulate(part[::-1])[::-1]) / 2
+
+    return np.roll(np.r_[rising(turned[:peak]), rising(turned[peak:][::-1])[::-1]], start)

@@ -1,0 +1,52 @@
+"""Files that appear whole or not at all."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from ..errors import EdgeMRFError
+
+PathLike = str | os.PathLike[str]
+DRAFTS = ".writing-"
+
+
+@contextmanager
+def writing(path: PathLike) -> Iterator[Path]:
+    """Give a draft file or folder to write, which replaces `path` once it is safely on disk."""
+    path = Path(path)
+    # Inside another draft, leave the complaint to the one that knows the real name.
+    nested = any(part.startswith(DRAFTS) for part in path.parts)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=DRAFTS, dir=path.parent) as folder:
+            draft = Path(folder, path.name)
+            yield draft
+            if draft.is_dir():
+                _clear_like(path, draft)
+            else:
+                with draft.open("rb+") as file:
+                    os.fsync(file.fileno())
+            draft.replace(path)
+    except OSError as error:
+        if nested:
+            raise
+        raise EdgeMRFError(f"{path} cannot be written: {error.strerror or error}") from error
+
+
+def _clear_like(folder: Path, draft: Path) -> None:
+    """Make way for a draft folder, deleting nothing but an earlier export of the same kind."""
+    kinds = {(file.name[:6], file.suffix) for file in draft.iterdir()}
+    earlier = list(folder.glob("*"))
+    if all((file.name[:6], file.suffix) in kinds for file in earlier):
+        for file in earlier:
+            file.unlink()
+        with suppress(FileNotFoundError):
+            folder.rmdir()
+
+
+def write_text(path: PathLike, text: str, encoding: str = "utf-8") -> None:
+    """Replace `path` with `text`."""
+    with writing(path) as draft:
+        draft.write_text(text, encoding=encoding, errors="replace", newline="")

@@ -1,0 +1,133 @@
+"""DICOM SEG, one object a frame. Alone among the outputs, it names the patient, as it must."""
+
+import warnings
+from pathlib import Path
+from typing import Any
+
+from ...errors import EdgeMRFError, reading
+from ...result import Result
+
+# Type 2 in the SEG object: present, though perhaps empty.
+REQUIRED = (
+    "PatientID PatientName PatientBirthDate PatientSex AccessionNumber StudyID StudyDate StudyTime "
+    "ReferringPhysicianName"
+)
+
+
+def write_dicom_seg(result: Result, folder: Path) -> None:
+    """Write `frame-NNN.dcm` into a new folder, each referring to its own source images."""
+    import highdicom
+    from pydicom.sr.coding import Code
+
+    sources = result.study.sources if result.study else {}
+    if not sources or not result.acquisition.affine:
+        raise EdgeMRFError("DICOM SEG refers to its source, so the study must be open from DICOM.")
+    version = result.provenance.version
+    analysis = Code("123110", "DCM", "Artificial Intelligence")
+    algorithm = highdicom.AlgorithmIdentificationSequence("napari-edgemrf", analysis, version)
+    parts = [
+        Code("87878005", "SCT", "Left ventricle"),
+        Code("74281007", "SCT", "Myocardium"),
+    ]
+    structure = Code("91723000", "SCT", "Anatomical Structure")
+    how = "SEMIAUTOMATIC" if result.edits else "AUTOMATIC"
+    descriptions = [
+        highdicom.seg.SegmentDescription(number, label, structure, part, how, algorithm)
+        for number, label, part in zip((1, 2), ("LV cavity", "LV myocardium"), parts, strict=True)
+    ]
+    folder.mkdir()
+    series_uid, identity = highdicom.UID(), _identity(next(iter(sources.values())))
+    for frame in range(len(result.endo)):
+        slices = [z for z in range(result.endo.shape[1]) if (frame, z) in sources]
+        headers = [sources[frame, z] for z in slices]
+        stand_ins = [_stand_in(identity, header, headers[0]) for header in headers]
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # about the source's own names and UIDs
+            segmentation = highdicom.seg.Segmentation(
+                stand_ins,
+                result.labels(frame)[slices],
+                "BINARY",
+                descriptions,
+                series_uid,
+                series_number=9900,
+                sop_instance_uid=highdicom.UID(),
+                instance_number=frame + 1,
+                manufacturer="napari-edgemrf",
+                manufacturer_model_name="napari-edgemrf",
+                software_versions=version,
+                device_serial_number="0",
+                series_description="Left ventricle (research use only)",
+                omit_empty_frames=False,
+            )
+            uids = (stand_in.SOPInstanceUID for stand_in in stand_ins)
+            _refer_to_sources(segmentation, dict(zip(uids, headers, strict=True)))
+            segmentation.save_as(folder / f"frame-{frame:03}.dcm")
+
+
+def _identity(header: Any) -> Any:
+    """The patient and the exam, from one source file."""
+    import pydicom
+
+    from ..readers.dicom_headers import open_file
+
+    tags = [*REQUIRED.split(), "SpecificCharacterSet", "StudyInstanceUID", "FrameOfReferenceUID"]
+    with reading(header.file, "DICOM"), open_file(header.file) as stream:
+        identity = pydicom.dcmread(stream, force=True, specific_tags=tags)
+    for keyword in REQUIRED.split():
+        identity.setdefault(keyword, None)
+    identity.setdefault("FrameOfReferenceUID", pydicom.uid.generate_uid())
+    return identity
+
+
+def _stand_in(identity: Any, header: Any, first: Any) -> Any:
+    """A plain image in a source's place.
+
+    highdicom takes one series of single frames, but a cine may be a series a slice, or many
+    frames a file.
+    """
+    from pydicom import Dataset, uid
+    from pydicom.dataset import FileMetaDataset
+    from pydicom.valuerep import DSfloat
+
+    image = Dataset()
+    image.update(identity)
+    image.file_meta = FileMetaDataset()
+    image.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian
+    image.SOPClassUID, image.SOPInstanceUID = uid.MRImageStorage, uid.generate_uid()
+    image.SeriesInstanceUID, image.Modality = "1", "MR"
+    image.Rows, image.Columns = first.size
+    image.SliceThickness = DSfloat(first.thickness_mm or 1, auto_format=True)
+    for keyword, values in [
+        ("PixelSpacing", first.pixel_mm),
+        ("ImageOrientationPatient", first.orientation),
+        ("ImagePositionPatient", header.position),
+    ]:
+        setattr(image, keyword, [DSfloat(value, auto_format=True) for value in values])
+    return image
+
+
+def _refer_to_sources(segmentation: Any, headers: dict[str, Any]) -> None:
+    """Point each reference to a stand-in at the real image."""
+    from pydicom import Dataset
+
+    def reference(item: Any, header: Any) -> Any:
+        item.ReferencedSOPClassUID, item.ReferencedSOPInstanceUID = header.sop_class, header.uid
+        return item
+
+    del segmentation.ReferencedSeriesSequence
+    items = list(segmentation.SourceImageSequence)
+    for groups in segmentation.PerFrameFunctionalGroupsSequence:
+        for derivation in groups.get("DerivationImageSequence", []):
+            items += derivation.SourceImageSequence
+    for item in items:
+        if header := headers.get(item.ReferencedSOPInstanceUID):
+            reference(item, header)
+            if header.frame is not None:
+                item.ReferencedFrameNumber = header.frame + 1
+    segmentation.ReferencedSeriesSequence = []
+    for series_uid in dict.fromkeys(header.series_uid for header in headers.values()):
+        files = {h.uid: h for h in headers.values() if h.series_uid == series_uid}
+        series = Dataset()
+        series.SeriesInstanceUID = series_uid
+        series.ReferencedInstanceSequence = [reference(Dataset(), h) for h in files.values()]
+        segmentation.ReferencedSeriesSequence.append(series)

@@ -1,0 +1,74 @@
+"""Indices and contours as text."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+
+from ... import contours
+from ...arrays import Array
+from ...data.edits import WALLS
+from ...result import Result
+from .labels import LEGEND
+
+
+def write_indices(result: Result, path: Path) -> None:
+    """Write every index as JSON, with null for what is unknown, and what made them."""
+
+    def listed(values: Array | None) -> object:
+        return None if values is None else np.where(np.isfinite(values), values, None).tolist()  # type: ignore[call-overload]
+
+    indices, segments = result.indices(), result.segments()
+    facts = {
+        **indices.scalars(),
+        "notes": result.notes,
+        "confidence": result.overall_confidence,
+        "edited": bool(result.edits),
+        "volume_ml": listed(indices.volume_ml),
+        "area_mm2": listed(indices.area_mm2),
+        "coverage": listed(result.wall_coverage[0]),
+        "shortening_percent": {wall: listed(curve) for wall, curve in result.shortening().items()},
+        "segments": segments
+        and {
+            "names": segments.names,
+            "ed_thickness_mm": listed(segments.ed_thickness_mm),
+            "es_thickness_mm": listed(segments.es_thickness_mm),
+            "thickening_percent": listed(segments.thickening_percent),
+        },
+        "labels": LEGEND,
+        **asdict(result.provenance),
+    }
+    path.write_text(json.dumps(facts, indent=1, allow_nan=False) + "\n", "utf-8")
+
+
+def _outlines(result: Result) -> Iterator[tuple[str, int, int, list[list[float]]]]:
+    for wall in WALLS:
+        for frame, index in np.argwhere(contours.exists(getattr(result, wall))).tolist():
+            yield wall, frame, index, getattr(result, wall)[frame, index].tolist()
+
+
+def write_contours_csv(result: Result, path: Path) -> None:
+    """Write a row for each point of each contour, in pixels."""
+    with path.open("w", encoding="utf-8", newline="") as file:
+        file.write("wall,frame,slice,point,row,col\n")
+        for wall, frame, index, points in _outlines(result):
+            start = f"{wall},{frame},{index}"
+            file.writelines(f"{start},{n},{r:.3f},{c:.3f}\n" for n, (r, c) in enumerate(points))
+
+
+def write_sunnybrook(result: Result, folder: Path) -> None:
+    """Write a file of `x y` lines for each contour, named by the image's instance number.
+
+    Where those are not unique, images are counted from 1, frames first.
+    """
+    sources = result.study.sources if result.study else {}
+    numbers = {place: image.instance for place, image in sources.items()}
+    numbered = len(set(numbers.values())) == len(numbers) > 0
+    folder.mkdir()
+    for wall, frame, index, points in _outlines(result):
+        number = numbers.get((frame, index)) if numbered else index * len(result.endo) + frame + 1
+        if number is not None:
+            name = f"IM-0001-{number:04}-{'i' if wall == 'endo' else 'o'}contour-auto.txt"
+            (folder / name).write_text("".join(f"{c:.3f} {r:.3f}\n" for r, c in points), "utf-8")

@@ -1,0 +1,94 @@
+"""Files in, a `Study` out."""
+
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from ...data.study import Study
+from ...errors import EdgeMRFError
+from ..atomic import PathLike
+from .array_files import read_npy, read_ome_zarr, read_tiff, read_york, study_from_array
+
+__all__ = ["is_study_file", "open_study", "study_from_array", "study_name"]
+
+
+def _read_nifti(path: Path) -> Study:
+    from .nifti import read_nifti
+
+    return read_nifti(path)
+
+
+READERS: dict[str, Callable[[Path], Study]] = {
+    ".nii": _read_nifti,
+    ".nii.gz": _read_nifti,
+    ".mat": read_york,
+    ".npy": read_npy,
+    ".tif": read_tiff,
+    ".tiff": read_tiff,
+    ".zarr": read_ome_zarr,
+}
+
+
+def open_study(
+    path: PathLike,
+    *,
+    series: str | int | None = None,
+    spacing: Sequence[float] | None = None,
+    height_cm: float | None = None,
+    weight_kg: float | None = None,
+) -> Study:
+    """Open a short-axis cine. Pixels load when they are needed.
+
+    Parameters
+    ----------
+    path : a DICOM folder, zip, DICOMDIR or multi-frame file; an ACDC patient folder; or a NIfTI,
+        TIFF, OME-Zarr, `.npy` or York `.mat` file
+    series : the DICOM series to take if there are several stacks, or a list such as "5,6,7"
+    spacing : (slice, row, col) in mm, in place of what the file says
+    height_cm, weight_kg : for values per body surface area, in place of what the file says
+    """
+    path = Path(path).expanduser()
+    series = None if series is None else str(series)
+    try:
+        path.stat()
+    except OSError as error:
+        raise EdgeMRFError(f"{path} cannot be opened: {error.strerror}.") from error
+    study = _read(path, series)
+    study.name, study.path, study.series = study_name(path), path.absolute(), series
+    return study.with_facts(spacing=spacing, height_cm=height_cm, weight_kg=weight_kg)
+
+
+def study_name(path: Path) -> str:
+    """What the user called a study: its file or folder, without the format's ending."""
+    path = Path(path).resolve() if path.name in ("", "..") else path.absolute()
+    if path.name.upper() in ("DICOMDIR", "DICOM"):
+        path = path.parent
+    ending = r"(\.ome)?\.(nii|nii\.gz|mat|npy|tiff?|zarr|zip|dcm)$"
+    return re.sub(ending, "", path.name, flags=re.I) or "study"
+
+
+def is_study_file(path: Path) -> bool:
+    """Whether `path` is named as a whole study in one file, and not as labels for one."""
+    name = path.name.lower()
+    labels = re.search(r"^\.|_gt\.nii|^labels\.nii|^manual_seg", name)
+    return name.endswith((*READERS, ".zip")) and not labels
+
+
+def _read(path: Path, series: str | None) -> Study:
+    for ending, reader in READERS.items():
+        if path.name.lower().endswith(ending):
+            return reader(path)
+    if path.is_dir() and (any(path.glob("*_frame*.nii*")) or any(path.glob("*_4d.nii*"))):
+        from .nifti import acdc_phases, read_acdc
+
+        if acdc_phases(path) or any(path.glob("*_4d.nii*")):
+            return read_acdc(path)
+    from .dicom import read_dicom
+
+    if path.is_dir():
+        entries = [entry for entry in path.iterdir() if not entry.name.startswith(".")]
+        files = [entry for entry in entries if is_study_file(entry)]
+        sidecars = [entry for entry in entries if re.search(r"\.(json|txt|cfg)$|_gt\.", entry.name)]
+        if len(files) == 1 and len(entries) == 1 + len(sidecars):
+            return _read(files[0], series)
+    return read_dicom(path.parent if path.name.upper() == "DICOMDIR" else path, series)

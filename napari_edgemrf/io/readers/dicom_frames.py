@@ -1,0 +1,138 @@
+"""Put the images of every slice on one time axis."""
+
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from ...data.study import Timing
+from ...errors import EdgeMRFError
+from .dicom_headers import Header
+from .dicom_stacks import CINE_FRAMES, Shot
+
+MIN_FRAME_SHARE = 0.5
+MAX_HOLE_SHARE = 0.2
+LONGEST_BEAT_MS = 2500
+
+
+@dataclass
+class Timeline:
+    """`images[slice]` maps frame numbers to images; a missing image has no entry."""
+
+    frames: int
+    images: list[dict[int, Header]]
+    timed: bool
+    timing: Timing
+    frame_ms: float | None
+    beat_ms: float | None
+    notes: list[str]
+
+
+def align_frames(shots: list[Shot], path: Path) -> Timeline:
+    """Order each slice's images in time, and match phases between slices."""
+    timed = all(len({i.trigger_ms for i in shot} - {None}) == len(shot) > 1 for shot in shots)
+    shots = [sorted(shot, key=_trigger) if timed else _by_number(shot, path) for shot in shots]
+    counts = Counter(map(len, shots))
+    frames = max(counts, key=lambda count: (counts[count], count))
+    timeline = Timeline(frames, [], timed, "cycle", None, None, [])
+    if timed:
+        _place_by_time(timeline, shots)
+    else:
+        _place_by_number(timeline, shots, path)
+    if timeline.frames < CINE_FRAMES:
+        timeline.timing = "unlinked"
+
+    for index, images in enumerate(timeline.images):
+        hole = np.diff([*sorted(images), min(images) + timeline.frames]).max() - 1
+        if len(images) < MIN_FRAME_SHARE * timeline.frames or hole > max(
+            MAX_HOLE_SHARE * timeline.frames, 1
+        ):
+            raise EdgeMRFError(
+                f"{path}: slice {index} has {len(images)} of {timeline.frames} frames, and lacks "
+                f"{hole} in a row. A slice may lack half its frames, and a fifth of the beat "
+                "in a row. Export the series again."
+            )
+    return timeline
+
+
+def _trigger(image: Header) -> float:
+    return image.trigger_ms or 0.0
+
+
+def _by_number(shot: Shot, path: Path) -> Shot:
+    for key in (lambda i: i.phase or 0, lambda i: i.instance, lambda i: i.acquired):
+        if len(set(map(key, shot))) == len(shot):
+            return sorted(shot, key=key)
+    raise EdgeMRFError(
+        f"{path}: the order of the frames is unknown, as they have neither trigger times nor "
+        "distinct instance numbers. Export the series again with its headers."
+    )
+
+
+def _place_by_number(timeline: Timeline, shots: list[Shot], path: Path) -> None:
+    frames = timeline.frames
+    for index, shot in enumerate(shots):
+        steps = np.diff([image.instance for image in shot])
+        slots = np.r_[0, np.cumsum(steps) // max(steps.min(initial=10**9), 1)].astype(int)
+        if len(shot) == frames:
+            slots = np.arange(frames)
+        elif slots[-1] != frames - 1 or len(set(slots)) < len(shot):
+            raise EdgeMRFError(
+                f"{path}: slice {index} has {len(shot)} frames where others have {frames}, and "
+                "there are no trigger times to match them by. Export it again with its headers."
+            )
+        timeline.images.append(dict(zip(slots.tolist(), shot, strict=True)))
+
+
+def _place_by_time(timeline: Timeline, shots: list[Shot]) -> None:
+    times = [np.array([_trigger(image) for image in shot]) for shot in shots]
+    steps = [_step(np.diff(own)) for own in times]
+    ticks = [
+        np.r_[0, np.cumsum(np.maximum(np.rint(np.diff(own) / step), 1))].astype(int)
+        for own, step in zip(times, steps, strict=True)
+    ]
+    spans = Counter(int(own[-1]) + 1 for own in ticks)
+    frames = timeline.frames = max(spans, key=lambda span: (spans[span], span))
+    whole = [index for index, own in enumerate(ticks) if own[-1] + 1 == frames]
+    usual_start = np.median([times[index][0] for index in whole])
+    usual_ms = frames * np.median([steps[index] for index in whole])
+    stated = [beat for index in whole if (beat := shots[index][0].beat_ms)]
+    coverage = usual_ms / np.median(stated) if stated else 1.0
+
+    durations = []
+    for index, (shot, own, step) in enumerate(zip(shots, ticks, steps, strict=True)):
+        count = int(own[-1]) + 1
+        if count != frames:
+            # Frames were lost at an end, or the slice divides its beat otherwise:
+            # believe whichever gives the likelier beat.
+            expected = shot[0].beat_ms * coverage if shot[0].beat_ms else usual_ms
+            if count < frames and abs(frames * step - expected) < abs(count * step - expected):
+                own = own + np.clip(
+                    round((times[index][0] - usual_start) / step), 0, frames - count
+                )
+                count = frames
+            else:
+                timeline.notes.append(
+                    f"Slice {index} has {count} frames where others have {frames}; "
+                    "they are matched by their phase in the beat."
+                )
+        phases = own * frames / count
+        farthest_first = np.argsort(-np.abs(phases - np.rint(phases)), kind="stable")
+        timeline.images.append({round(phases[i]) % frames: shot[i] for i in farthest_first})
+        durations.append(count * step)
+
+    duration = float(np.mean(durations))
+    if not 1 <= duration / frames <= 3000:
+        return
+    timeline.frame_ms = duration / frames
+    if duration <= LONGEST_BEAT_MS and 0.88 < coverage < 1.3:
+        timeline.beat_ms = duration if coverage > 0.97 else duration / coverage
+    else:
+        timeline.timing = "open"
+        timeline.beat_ms = float(np.mean(stated)) if stated else None
+
+
+def _step(gaps: np.ndarray) -> float:
+    """The time between frames, from gaps of which some span missing frames."""
+    return float(gaps.sum() / np.maximum(np.rint(gaps / np.quantile(gaps, 0.3)), 1).sum())

@@ -1,0 +1,143 @@
+"""Folders of studies with reference contours, in Sunnybrook's, ACDC's or York's layout."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from ... import contours
+from ...arrays import Array
+from ...data.study import Study
+from ...errors import EdgeMRFError, reading
+from ..atomic import PathLike
+from . import open_study
+
+ACDC_RIGHT_VENTRICLE, ACDC_MYOCARDIUM, ACDC_CAVITY = 1, 2, 3
+Drawn = dict[tuple[int, int], Array]
+
+
+@dataclass
+class Case:
+    """A study and its reference: (point, 2) contours of (row, col), keyed by (frame, slice).
+
+    `masks` holds ACDC's (slice, row, col) labels by frame. `insertions` holds the anterior and
+    the inferior right-ventricular insertion point, as a (2, 2) array.
+    """
+
+    study: Study
+    layout: str
+    endo: Drawn = field(default_factory=dict)
+    epi: Drawn = field(default_factory=dict)
+    masks: dict[int, Array] = field(default_factory=dict)
+    insertions: Drawn = field(default_factory=dict)
+
+    @property
+    def frames(self) -> list[int]:
+        """The frames that were outlined: not those with only a stray contour."""
+        counts = np.bincount([frame for frame, _ in self.endo])
+        return np.flatnonzero(counts >= counts.max() / 3).tolist()
+
+
+def find_cases(folder: PathLike) -> list[Callable[[], Case]]:
+    """A loader for each labelled study in or under `folder`, in order of name."""
+    folder = Path(folder)
+    loaders = [*_acdc_cases(folder), *_sunnybrook_cases(folder), *_york_cases(folder)]
+    if not loaders:
+        raise EdgeMRFError(f"{folder} holds no labelled study in Sunnybrook, ACDC or York layout.")
+    return loaders
+
+
+def _acdc_cases(root: Path) -> Iterator[Callable[[], Case]]:
+    for folder in sorted({path.parent for path in root.rglob("*_frame*_gt.nii*")}):
+        yield partial(_acdc, folder)
+
+
+def _acdc(folder: Path) -> Case:
+    from .nifti import acdc_phases, read_nifti
+
+    case = Case(open_study(folder), "acdc")
+    phases = acdc_phases(folder)
+    for order, phase in enumerate(phases):
+        number = int(re.findall(r"_frame(\d+)", phase.name)[-1])
+        frame = order if case.study.shape[0] == len(phases) else number - 1
+        labels = read_nifti(phase.with_name(phase.name.replace(".nii", "_gt.nii")))
+        masks = np.array([labels.read_slice(index)[0] for index in range(labels.shape[1])])
+        case.masks[frame] = masks.astype(np.uint8)
+        for index, mask in enumerate(case.masks[frame]):
+            if (endo := contours.trace(mask == ACDC_CAVITY)) is not None:
+                case.endo[frame, index] = endo
+            if (epi := contours.trace(mask >= ACDC_MYOCARDIUM)) is not None:
+                case.epi[frame, index] = epi
+            if endo is not None and (ends := _insertions(mask, endo)) is not None:
+                case.insertions[frame, index] = ends
+    return case
+
+
+def _insertions(mask: Array, endo: Array) -> Array | None:
+    """The ends of the right ventricle's contact with the myocardium.
+
+    ACDC shows every heart from the apex, so the anterior end is the clockwise one.
+    """
+    from scipy.ndimage import binary_dilation
+
+    near = binary_dilation(mask == ACDC_MYOCARDIUM, np.ones((3, 3)))
+    contact = np.argwhere(near & (mask == ACDC_RIGHT_VENTRICLE))
+    if len(contact) < 8:
+        return None
+    turns = (contact - contours.centroid(endo)) @ np.array([1j, 1])
+    angles = np.angle(turns / turns.mean())
+    return np.array(contact[[angles.argmax(), angles.argmin()]], float)
+
+
+def _sunnybrook_cases(root: Path) -> Iterator[Callable[[], Case]]:
+    def patient(folder: Path) -> str:
+        # The official download drops the leading zero from some contour folders.
+        return re.sub(r"-0+(?=\d)", "-", folder.name)
+
+    image_folders: dict[str, Path] = {}
+    for manual in sorted(root.rglob("contours-manual")):
+        folder = manual.parent
+        if not any(folder.rglob("*.dcm")):
+            image_folders = image_folders or {
+                patient(other): other for other in root.rglob("SC-*") if any(other.rglob("*.dcm"))
+            }
+            if patient(folder) not in image_folders:
+                raise EdgeMRFError(f"{manual} has no images of the same name under {root}.")
+            folder = image_folders[patient(folder)]
+        yield partial(_sunnybrook, folder, manual)
+
+
+def _sunnybrook(folder: Path, manual: Path) -> Case:
+    case = Case(open_study(folder), "sunnybrook")
+    places = {image.instance: place for place, image in case.study.sources.items()}
+    for path in sorted(manual.rglob("*contour-manual.txt")):
+        match = re.search(r"-(\d+)-([io])contour", path.name)
+        if match and int(match[1]) in places:
+            with reading(path, "a contour"):
+                points = np.loadtxt(path, ndmin=2, encoding="utf-8-sig")[:, [1, 0]]
+            (case.endo if match[2] == "i" else case.epi)[places[int(match[1])]] = points
+    if not case.endo:
+        raise EdgeMRFError(f"{manual} has no endocardial contour for the images in {folder}.")
+    return case
+
+
+def _york_cases(root: Path) -> Iterator[Callable[[], Case]]:
+    images = {path.name: path for path in root.rglob("sol_yxzt_pat*.mat")}
+    for path in sorted(root.rglob("manual_seg_32points_pat*.mat")):
+        if (name := path.name.replace("manual_seg_32points", "sol_yxzt")) in images:
+            yield partial(_york, images[name], path)
+
+
+def _york(images: Path, manual: Path) -> Case:
+    from scipy.io import loadmat
+
+    case = Case(open_study(images), "york")
+    with reading(manual, "York's contours"):
+        for (index, frame), cell in np.ndenumerate(loadmat(manual)["manual_seg_32points"]):
+            if cell.shape == (65, 2):
+                points = cell[:, ::-1].astype(float) - 1
+                case.endo[frame, index], case.epi[frame, index] = points[:32], points[33:]
+    return case

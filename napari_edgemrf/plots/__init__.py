@@ -1,0 +1,5 @@
+"""Figures, each drawn on matplotlib axes that you pass, or on new ones."""
+
+from .figures import bland_altman, bullseye, shortening, unrolled, volume_curve
+
+__all__ = ["bland_altman", "bullseye", "shortening", "unrolled", "volume_curve"]

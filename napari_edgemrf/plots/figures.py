@@ -1,0 +1,125 @@
+"""Figures, each drawn on matplotlib axes that you pass, or on new ones."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..analysis.indices import Indices
+from ..analysis.regional import RINGS
+from ..arrays import Array
+from ..data.edits import WALLS
+from ..geometry import polar
+from .pictures import COLORS
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+def _axes(ax: Axes | None) -> Axes:
+    if ax is None:
+        import matplotlib.pyplot as plt
+
+        ax = plt.subplots(figsize=(4.5, 3), layout="constrained")[1]
+    return ax
+
+
+def _unknown(ax: Axes, why: str) -> Axes:
+    ax.text(0.5, 0.5, why, ha="center", va="center", transform=ax.transAxes, wrap=True)
+    ax.set_axis_off()
+    return ax
+
+
+def volume_curve(indices: Indices, ax: Axes | None = None) -> Axes:
+    """The cavity's volume on each frame, from `result.indices()`, with ED and ES marked."""
+    ax = _axes(ax)
+    volumes, label = indices.curve()
+    if volumes is None:
+        return _unknown(ax, "No contours")
+    ax.plot(volumes, ".-", color=COLORS["endo"])
+    for name, frame, lift in [("ED", indices.ed_frame, -14), ("ES", indices.es_frame, 7)]:
+        if frame is not None:
+            place = frame, volumes[frame]
+            ax.annotate(name, place, (0, lift), textcoords="offset points", ha="center")
+    ax.set(xlabel="Frame", ylabel=label)
+    ax.locator_params("x", integer=True)
+    return ax
+
+
+def shortening(curves: dict[str, Array], ax: Axes | None = None) -> Axes:
+    """Circumferential shortening of the walls over time, from `result.shortening()`."""
+    ax = _axes(ax)
+    if not curves:
+        return _unknown(ax, "Shortening needs an ED frame")
+    for wall, curve in curves.items():
+        ax.plot(curve, ".-", color=COLORS[wall], label=wall)
+    ax.set(xlabel="Frame", ylabel="Shortening (%)")
+    ax.locator_params("x", integer=True)
+    ax.legend(frameon=False)
+    return ax
+
+
+def bullseye(values: Array | None, ax: Axes | None = None, title: str = "") -> Axes:
+    """16 values by AHA segment, such as `result.segments().thickening_percent`.
+
+    Anterior is at the top, the septum on the left and the apex in the middle.
+    """
+    from matplotlib import colormaps
+    from matplotlib.collections import PatchCollection
+    from matplotlib.patches import Wedge
+
+    ax = _axes(ax)
+    if values is None or np.isnan(values).all():
+        return _unknown(ax, "Segments need both walls, the spacing, ED and ES")
+    shades = values / max(np.nanmax(values), 1e-9)
+    wedges = []
+    for ring, (first, count, _) in enumerate(RINGS):
+        outer, width = 3.4 - ring, 360 / count
+        for step in range(count):
+            middle, value = 90 + step * width, values[first + step]
+            wedges.append(Wedge((0, 0), outer, middle - width / 2, middle + width / 2, width=1))
+            where = (outer - 0.5) * np.exp(1j * np.radians(middle))
+            text = "–" if np.isnan(value) else f"{value:.{int(np.nanmax(values) < 25)}f}"
+            ink = "black" if shades[first + step] > 0.6 else "white"
+            ax.text(where.real, where.imag, text, ha="center", va="center", color=ink, size="small")
+    faces = colormaps["viridis"](shades)
+    ax.add_collection(PatchCollection(wedges, facecolors=faces, edgecolors="white"))
+    ax.set(xlim=(-3.5, 3.5), ylim=(-3.5, 3.5), aspect="equal", title=title)
+    ax.set_axis_off()
+    return ax
+
+
+def unrolled(
+    image: Array, cost: Array | None = None, path: Array | None = None, ax: Axes | None = None
+) -> Axes:
+    """A (ray, sample) log-polar image, with a cost of that shape and a (wall, ray) path over it.
+
+    The cost glows where it is low on its ray.
+    """
+    ax = _axes(ax)
+    shown: dict[str, Any] = {"origin": "lower", "aspect": "auto", "interpolation": "nearest"}
+    edges = (-0.5, polar.RAYS - 0.5)
+    ax.imshow(image.T, cmap="gray", extent=(*edges, -1, polar.LABELS - 1), **shown)
+    if cost is not None:
+        above = cost - cost.min(axis=1, keepdims=True)
+        glow = np.exp(-4 * above / (np.median(above) + 1e-9)).T
+        ax.imshow(glow, cmap="cool", alpha=0.65 * glow, vmin=0, vmax=1, **shown)
+    for wall, labels in zip(WALLS, [] if path is None else path, strict=False):
+        ax.plot(labels, color=COLORS[wall], linewidth=1.2)
+    radii = np.array([5, 10, 20, 40, 80])
+    ax.set_yticks(polar.label_of(radii), list(map(str, radii)))
+    ax.set(xlabel="Ray", ylabel="Radius (mm)")
+    return ax
+
+
+def bland_altman(
+    first: Array, second: Array, lines: tuple[float, ...], label: str, ax: Axes | None = None
+) -> Axes:
+    """Second less first against their mean, with `lines` at the bias and the two limits."""
+    ax = _axes(ax)
+    ax.scatter((first + second) / 2, second - first, s=14)
+    for level, style in zip(lines, ("-", "--", "--"), strict=True):
+        ax.axhline(level, color="grey", linestyle=style)
+    ax.set(title=label, xlabel="Mean of both", ylabel="Second − first")
+    return ax

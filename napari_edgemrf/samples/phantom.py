@@ -1,0 +1,184 @@
+"""A generated beating heart in short axis, with contours that are known exactly."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..arrays import Array
+from ..data.study import Study
+
+BEAT_MS = 900.0
+POINTS = 128
+FIELD_MM = 270.0
+BLOOD, MUSCLE, FAT, LIVER, LUNG = 0.85, 0.2, 0.95, 0.33, 0.04
+
+
+@dataclass(frozen=True)
+class Phantom:
+    """A study and its truth.
+
+    Attributes
+    ----------
+    endo, epi : (frame, slice, point, 2) contours, NaN beyond the base and the apex
+    center : (slice, row, col) of a point in the cavity on frame 0
+    insertions : angles of the anterior and inferior insertion points, as in `polar`
+    """
+
+    study: Study
+    endo: Array
+    epi: Array
+    center: tuple[int, float, float]
+    insertions: tuple[float, float]
+
+
+@dataclass(frozen=True)
+class _Anatomy:
+    radius_mm: float = 27.0
+    wall_mm: float = 8.0
+    shortening: float = 0.33
+    descent_mm: float = 6.0
+    oval: float = 0.04
+    papillary: float = 1.0
+    tissue: float = 1.0
+    noise: float = 0.022
+
+
+def make_phantom(
+    frames: int = 20, slices: int = 10, size: int = 192, *, seed: int | None = None
+) -> Phantom:
+    """Draw a cine from base to apex, with end-diastole on frame 0.
+
+    It has papillary muscles, a right ventricle, an atrium, lung, liver, chest wall, coil shading,
+    noise and in-plane drift. With no `seed` it is the sample; a seed draws another anatomy.
+    """
+    from scipy.ndimage import gaussian_filter, zoom
+
+    rng = np.random.default_rng(0 if seed is None else [1, seed])
+    heart = _Anatomy()
+    if seed is not None:
+        heart = _Anatomy(
+            *rng.uniform([19, 5, 0.1, 3, 0, 0, 0, 0.005], [36, 13, 0.42, 13, 0.09, 1.3, 1.4, 0.05])
+        )
+    pixel_mm, slice_mm = FIELD_MM / size, 100 / max(slices, 5)
+    axis = ((np.arange(size) - (size - 1) / 2) * pixel_mm).astype(np.float32)
+    y, x = axis[:, None], axis[None, :]
+    shading = 1 - 0.0016 * x - 0.0018 * y
+    angles = np.arange(POINTS) * (2 * np.pi / POINTS)
+    directions = np.stack([np.sin(angles), np.cos(angles)], axis=-1)
+
+    images = np.empty((frames, slices, size, size), np.uint16)
+    walls = np.full((2, frames, slices, POINTS, 2), np.nan)
+    centers = np.empty((frames, slices, 2))
+    for index in range(slices):
+        depth_mm = 36 + (index - (slices - 1) / 2) * slice_mm
+        texture = zoom(gaussian_filter(rng.normal(size=(64, 64)), 1.0), size / 64, order=1)
+        body = _chest(y, x, depth_mm, texture.astype(np.float32), heart.tissue)
+        breath_mm = rng.normal(0, 0.7, 2)
+        for frame in range(frames):
+            squeeze = _contraction(frame / frames)
+            center = np.array([2 - 1.5 * squeeze, 10 - 2.5 * squeeze + 0.04 * depth_mm]) + breath_mm
+            cut = _section(heart, depth_mm, squeeze)
+            image = body.copy()
+            box = tuple(slice(*np.searchsorted(axis, [mm - 100, mm + 70])) for mm in center)
+            dy, dx = y[box[0]] - float(center[0]), x[:, box[1]] - float(center[1])
+            _draw_heart(image[box], dy, dx, heart, cut, squeeze, pixel_mm)
+            noise = heart.noise * rng.standard_normal((2, size, size), np.float32)
+            images[frame, index] = 1000 * np.hypot(image * shading + noise[0], noise[1])
+            centers[frame, index] = center / pixel_mm + (size - 1) / 2
+            for wall, radius in enumerate(cut[:2]):
+                if radius > 0 and not cut[2]:
+                    outline = (radius * _oval(heart, angles))[:, None] * directions
+                    walls[wall, frame, index] = centers[frame, index] + outline / pixel_mm
+    study = Study(
+        images, (slice_mm, pixel_mm, pixel_mm), name="phantom", frame_ms=max(BEAT_MS / frames, 1)
+    )
+    row, col = centers[0, slices // 2].tolist()
+    insertions = (float(np.radians(250)), float(np.radians(130)))
+    return Phantom(study, walls[0], walls[1], (slices // 2, row, col), insertions)
+
+
+def _contraction(phase: float) -> float:
+    """0 at end-diastole, 1 at end-systole, then rapid filling, a pause and the atrial kick."""
+    knots, values = [0, 0.35, 0.65, 0.8, 1], [0, 1, 0.2, 0.17, 0]
+    piece = int(np.searchsorted(knots, phase, side="right")) - 1
+    eased = (1 - np.cos(np.pi * (phase - knots[piece]) / (knots[piece + 1] - knots[piece]))) / 2
+    return float(values[piece] + eased * (values[piece + 1] - values[piece]))
+
+
+def _section(heart: _Anatomy, depth_mm: float, squeeze: float) -> tuple[float, float, bool, float]:
+    """Cavity and outer radius, whether the cut is above the valve, and its level from 0 to 1."""
+    base_mm, apex_mm = -7 + heart.descent_mm * squeeze, 78.0
+    level = max(depth_mm - base_mm, 0) / (apex_mm - base_mm)
+    relaxed = heart.radius_mm * max(1 - level**3, 0) ** 0.5
+    outer = (heart.radius_mm + heart.wall_mm) * max(1 - (level / 1.09) ** 3, 0) ** 0.5
+    cavity = relaxed * (1 - heart.shortening * squeeze)
+    # Muscle keeps its volume, so the wall thickens as the cavity narrows.
+    outer = ((outer**2 - relaxed**2) * (1 + 0.1 * squeeze) + cavity**2) ** 0.5
+    return cavity if cavity > 3 else 0.0, outer if level < 1 else 0.0, depth_mm < base_mm, level
+
+
+def _oval(heart: _Anatomy, angle: Array) -> Array:
+    return np.asarray(1 - heart.oval * (np.cos(2 * angle - 0.4) - 0.3 * np.sin(3 * angle)))
+
+
+def _paint(image: Array, inside_mm: Array, value: Array | float, edge_mm: float = 2.0) -> None:
+    """Blend `value` in where the signed distance `inside_mm` is positive."""
+    image += np.clip(0.5 + inside_mm / edge_mm, 0, 1) * (value - image)
+
+
+def _ellipse(y: Array, x: Array, half_height: float, half_width: float) -> Array:
+    reach = np.sqrt((y / half_height) ** 2 + (x / half_width) ** 2)
+    return np.asarray((1 - reach) * min(half_height, half_width))
+
+
+def _chest(y: Array, x: Array, depth_mm: float, texture: Array, tissue: float) -> Array:
+    image = np.zeros(texture.shape, np.float32)
+    skin = _ellipse(y - 42, x - 34, 132, 142) + 3 * texture
+    layers: dict[int, Array | float] = {0: FAT, 9: MUSCLE + 0.1 * texture, 22: 0.6, 26: LUNG}
+    for inset_mm, value in layers.items():
+        _paint(image, skin - inset_mm, value)
+    _paint(image, np.minimum(6 * (texture - 0.55), skin - 30), 0.4)
+    dome = _ellipse(y - 103 + 0.12 * depth_mm, x + 25, 66, 105) + 4 * texture
+    _paint(image, np.minimum(dome, skin - 24), LIVER + 0.1 * texture)
+    _paint(image, _ellipse(y - 70, x - 62, 20, 26) + 6 * texture, 0.6 + 0.3 * texture)
+    return image * min(tissue, 1.2)
+
+
+def _draw_heart(
+    image: Array,
+    y: Array,
+    x: Array,
+    heart: _Anatomy,
+    cut: tuple[float, float, bool, float],
+    squeeze: float,
+    pixel_mm: float,
+) -> None:
+    cavity, outer, above_valve, level = cut
+    if not outer:
+        _paint(image, _ellipse(y, x, 14, 18), 0.5 * heart.tissue, 12)
+        return
+    edge_mm = max(1.4 * pixel_mm, 1.5)
+    angle = np.arctan2(y, x)
+    reach = np.sqrt(y**2 + x**2) / _oval(heart, angle)
+    # The right ventricle is a crescent on the septum, between the insertion points.
+    turn = (angle - np.radians(190) + np.pi) % (2 * np.pi) - np.pi
+    bulge = np.sqrt(np.clip(1 - (turn / np.radians(60)) ** 2, 0, 1))
+    free_wall = outer + bulge * 30 * (1 - 0.35 * squeeze) * max(1 - level**2 / 0.85, 0)
+    _paint(image, free_wall + 4 + 2 * np.sin(angle - 2.5) - reach, 0.7 * heart.tissue, 2.5)
+    _paint(image, free_wall + 3 * bulge**0.3 - reach, MUSCLE, edge_mm)
+    _paint(image, np.minimum(free_wall - reach, 40 * bulge - 1), 0.92 * BLOOD, edge_mm)
+    if above_valve:
+        _paint(image, outer - reach, 0.45, edge_mm)
+        for row, col, height, width in [(9, 9, 21, 27), (-20, -14, 14, 14)]:
+            chamber = _ellipse(y - row, x - col, height, width) + 1.5 * squeeze
+            _paint(image, chamber + 2, MUSCLE, edge_mm)
+            _paint(image, chamber, 0.9 * BLOOD, edge_mm)
+        return
+    _paint(image, outer - reach, MUSCLE, edge_mm)
+    if cavity:
+        _paint(image, cavity - reach, BLOOD * (1 - 0.15 * level**2), edge_mm)
+    papillary_mm = 4.2 * heart.papillary * max(1 - ((level - 0.5) / 0.3) ** 2, 0) ** 0.5
+    if papillary_mm > 0.5:
+        for bearing in np.radians([-35, 70]):
+            row, col = 0.66 * cavity * np.array([np.sin(bearing), np.cos(bearing)])
+            _paint(image, _ellipse(y - row, x - col, papillary_mm, papillary_mm), MUSCLE, edge_mm)

@@ -1,0 +1,137 @@
+"""Training θ (section VI): a random search whose variance shrinks, and which only goes downhill."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from .. import contours
+from ..arrays import Array
+from ..data.edits import WALLS, Edits, Point
+from ..data.model import WEIGHTS, Model, Theta
+from ..data.study import Acquisition
+from ..errors import EdgeMRFError
+from ..geometry import polar
+from ..io.readers.labelled import Case, Drawn
+from ..mrf import solve
+from ..result import Result
+from . import Pipeline, Progress
+from .costs import Costs
+from .outline import sweeps_for
+from .parallel import Steps
+
+FIRST_SPREAD, LAST_SPREAD = 1.2, 0.15
+WORTHWHILE = 0.02
+PROBES = 32
+
+
+@dataclass(frozen=True)
+class Target:
+    """One slice's costs, and points along the contours wanted there, in mm by (wall, frame)."""
+
+    costs: Costs
+    acquisition: Acquisition
+    pixel_mm: Array
+    wanted: Mapping[tuple[int, int], Array]
+
+    def distances(self, theta: Theta) -> list[float]:
+        """The mean perpendicular distance of each contour under θ (eq. 21 and 22)."""
+        energy = self.costs.energy(theta, self.acquisition.linked, self.acquisition.cyclic)
+        labels = solve(energy, max_sweeps=sweeps_for(theta, self.acquisition)).fine.swapaxes(0, 1)
+        found = polar.to_contours(labels, self.costs.centers, self.pixel_mm) * self.pixel_mm
+        return [float(contours.distances(p, found[at]).mean()) for at, p in self.wanted.items()]
+
+
+def random_search(
+    error: Callable[[Theta], float],
+    start: Theta,
+    free: Collection[str],
+    iterations: int,
+    seed: int,
+    progress: Progress | None = None,
+) -> tuple[dict[str, float], float]:
+    """The θ of least error found, and that error. Steps are normal on a log scale."""
+    rng = np.random.default_rng(seed)
+    best, lowest = dict(start), error(start)
+    weights = [weight for weight in WEIGHTS if weight.name in free]
+    for done, spread in enumerate(np.geomspace(FIRST_SPREAD, LAST_SPREAD, iterations), 1):
+        trial = dict(best)
+        for weight in weights:
+            value = max(best[weight.name], weight.low) * np.exp(rng.normal(0, spread))
+            trial[weight.name] = float(f"{np.clip(value, weight.low, weight.high):.3g}")
+        if (found := error(trial)) < lowest:
+            best, lowest = trial, found
+        if progress:
+            progress(done, iterations)
+    return best, lowest
+
+
+def fit(
+    targets: Sequence[Target],
+    start: Theta,
+    free: Collection[str],
+    iterations: int,
+    seed: int = 0,
+    progress: Progress | None = None,
+    optional: Collection[str] = (),
+) -> tuple[dict[str, float], float, float]:
+    """Search θ against `targets`; give it with the mean distance in mm before and after.
+
+    An `optional` weight goes back to its start unless moving it earns something worthwhile. That
+    keeps a flat direction from wandering, and a feature that starts at 0 from costing time.
+    """
+
+    def error(theta: Theta) -> float:
+        return float(np.concatenate(Steps().map(lambda t: t.distances(theta), targets)).mean())
+
+    before = error(start)
+    best, lowest = random_search(error, start, free, iterations, seed, progress)
+    allowed = lowest * (1 + WORTHWHILE)
+    for name in optional:
+        if (without := error(best | {name: start[name]})) <= allowed:
+            best[name], lowest = start[name], without
+    return best, before, lowest
+
+
+def targets_of(pipeline: Pipeline, edits: Edits, walls: Sequence[Drawn]) -> list[Target]:
+    """A target for each slice that has a reference contour."""
+    pixel_mm, acquisition = pipeline.survey(edits).pixel_mm, pipeline.study.acquisition
+    targets = []
+    for index in sorted({z for drawn in walls for _, z in drawn}):
+        costs = pipeline.costs(index, edits)
+        wanted = {
+            (wall, t): contours.resample(outline * pixel_mm, PROBES)
+            for wall, drawn in enumerate(walls[: costs.walls])
+            for (t, z), outline in drawn.items()
+            if z == index
+        }
+        targets += [Target(costs, acquisition, pixel_mm, wanted)] if wanted else []
+    return targets
+
+
+def clicks_for(case: Case, model: Model) -> Edits:
+    """What the paper asks of a user, for a model that needs it: a click on each outlined slice."""
+    if model.networks:
+        return Edits()
+    largest = sorted(case.endo.items(), key=lambda item: float(contours.area(item[1])))
+    clicks = {z: Point(0, z, *contours.centroid(outline)) for (_, z), outline in largest}
+    return Edits(clicks=[clicks[z] for z in sorted(clicks)])
+
+
+def fit_corrections(
+    result: Result, model: Model, iterations: int = 60, progress: Progress | None = None
+) -> tuple[Model, float, float]:
+    """A model whose θ comes closest to the corrected contours, unaided by their pins.
+
+    Also gives their mean distance in mm before and after.
+    """
+    walls: list[Drawn] = [{}, {}]
+    for pin in result.edits.pins:
+        if contours.exists(outline := getattr(result, pin.wall)[pin.frame, pin.slice]):
+            walls[WALLS.index(pin.wall)][pin.frame, pin.slice] = outline
+    if not any(walls) or result.study is None:
+        raise EdgeMRFError("There are no corrections to fit θ to. Pin or draw a contour first.")
+    targets = targets_of(Pipeline(result.study, model), result.edits, walls)
+    free = {weight.name for weight in model.weights} - {"learned"}
+    theta, before, after = fit(targets, result.theta, free, iterations, 0, progress, sorted(free))
+    return replace(model, theta=theta), before, after

@@ -1,0 +1,271 @@
+import csv
+import gc
+import os
+import sys
+
+import numpy as np
+import pytest
+from desktop import Desktop, pause, wait_until
+from dicom_files import as_series, phantom_images, write_images
+from napari.utils.notifications import notification_manager
+from qtpy.QtCore import QEvent, QPoint, Qt, QTimer
+from qtpy.QtWidgets import QApplication, QComboBox, QSlider
+from shapes import circle
+
+import napari_edgemrf as em
+from napari_edgemrf import contours
+
+pytestmark = pytest.mark.skipif(
+    sys.platform == "linux" and not os.environ.get("DISPLAY"),
+    reason="needs a display; use scripts/test",
+)
+LEFT, CONTROL = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.ControlModifier
+
+
+@pytest.fixture
+def desktop(qapp, caplog):
+    import napari
+
+    viewer = napari.Viewer()
+    notification_manager.records.clear()
+    yield Desktop(viewer)
+    viewer.close()
+    pause(0.05)
+    # Left to chance, this window's GL context could be freed while the next one is painting.
+    QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+    gc.collect()
+    assert "A view failed" not in caplog.text
+
+
+@pytest.fixture
+def opened(desktop, dicom_folder):
+    desktop.viewer.open(dicom_folder, plugin="napari-edgemrf")
+    desktop.settle()
+    return desktop
+
+
+def notifications():
+    return " ".join(record.message for record in notification_manager.records)
+
+
+def test_a_real_study_a_click_and_a_slider(desktop, data, qtbot):
+    desktop.bench.theta.model.value = "paper"
+    desktop.viewer.open(data / "siemens", plugin="napari-edgemrf")
+    wait_until(lambda: desktop.session.editor)
+    click = em.segment(desktop.session.editor.study).centers[0, 3]
+    desktop.stroke([click])
+    result, before = desktop.settle(), desktop.drawn()
+    assert result.provenance.model == "paper"
+    assert before == pytest.approx(result.endo[0, 3], abs=1e-3)
+    assert np.linalg.norm(contours.centroid(before) - click) < 5
+
+    desktop.bench.show_tab(desktop.bench.theta)
+    slider = desktop.bench.theta.sliders["spatial"].native.findChild(QSlider)
+    for _ in range(8):
+        qtbot.keyClick(slider, Qt.Key.Key_PageUp)
+    after = desktop.settle()
+    assert after.theta["spatial"] > result.theta["spatial"]
+    assert np.abs(desktop.drawn() - before).max() > 0.3
+    expected = em.segment(after.study, model="paper", theta=after.theta, edits=after.edits)
+    desktop.viewer.dims.set_current_step((0, 1), (9, 2))
+    assert desktop.drawn() == pytest.approx(expected.endo[9, 2], abs=1e-3)
+
+
+def test_drag_undo_redo_save_close_and_reopen(opened, qtbot, tmp_path):
+    before, view = opened.drawn(), opened.viewer.scene.camera.center
+    target = before[10] - 3
+    opened.stroke(np.linspace(before[10], target, 4))
+    result, dragged = opened.settle(), opened.drawn()
+    assert contours.distances(target[None], dragged) < 0.5
+    assert opened.viewer.scene.camera.center == view
+    assert np.abs(opened.viewer.layers["centre and pins"].data[-1] - target).max() < 0.5
+
+    for modifiers, expected in [
+        (CONTROL, before),
+        (CONTROL | Qt.KeyboardModifier.ShiftModifier, dragged),
+    ]:
+        qtbot.keyClick(opened.canvas.native, Qt.Key.Key_Z, modifiers)
+        opened.settle()
+        np.testing.assert_array_equal(opened.drawn(), expected)
+
+    path = tmp_path / "work.edgemrf"
+    opened.viewer.layers["contours"].save(str(path), plugin="napari-edgemrf")
+    opened.viewer.layers.clear()
+    wait_until(lambda: opened.session.editor is None)
+    opened.viewer.open(path, plugin="napari-edgemrf")
+    np.testing.assert_array_equal(opened.settle().endo, result.endo)
+    np.testing.assert_array_equal(opened.drawn(), dragged)
+    opened.stroke([target], Qt.MouseButton.RightButton)
+    assert not opened.settle().edits.pins
+
+
+def test_drawing_dropping_and_setting_es(opened, qtbot):
+    correct = opened.bench.correct
+    correct.tool.value = "Draw endo"
+    ring = circle(7, opened.drawn().mean(axis=0), points=24)
+    opened.stroke(ring)
+    opened.settle()
+    assert contours.distances(ring, opened.drawn()).max() < 0.5
+    opened.stroke(ring + 10)
+    opened.settle()
+    assert "around the centre" in notifications()
+
+    opened.session.canvas.go_to(3, 2)
+    correct.buttons["ES is here"].native.click()
+    correct.first.value, correct.last.value = 8, 1
+    correct.buttons["Drop contour"].native.click()
+    qtbot.keyClick(opened.canvas.native, Qt.Key.Key_K)
+    result = opened.settle()
+    assert np.flatnonzero(~contours.exists(result.endo[:, 2])).tolist() == [0, 1, 3, 8, 9]
+    assert result.indices().es_frame == 3
+    assert opened.bench.headline.value == result.indices().headline()
+    assert not opened.viewer.layers["contours"].data
+
+
+def test_the_plots_the_explanation_and_the_labels(opened, qtbot):
+    bench = opened.bench
+    bench.show_tab(bench.results)
+    figure = bench.results.figure
+    pause(0.3)
+    wait_until(
+        lambda: figure.picture is not None and abs(figure.picture.width() - figure.width()) < 2
+    )
+    pause(0.5)
+    qtbot.mouseClick(figure, LEFT, pos=QPoint(round(figure.transform.transform((6, 0))[0]), 50))
+    assert opened.session.canvas.place == (6, 4)
+    for view in ("Shortening", "Bullseye"):
+        shown, bench.results.view.value = figure.picture, view
+        wait_until(lambda shown=shown: figure.picture != shown)
+    bench.show_tab(bench.why)
+    wait_until(lambda: bench.why.figure.picture is not None)
+    assert "temporal (eq. 15)" in bench.why.shares.value
+    bench.study.buttons["Add Labels layer"].native.click()
+    wait_until(lambda: "labels" in opened.viewer.layers)
+    np.testing.assert_array_equal(opened.viewer.layers["labels"].data, opened.settle().labels())
+
+
+def test_every_tab_fits_a_small_screen(opened):
+    for index in range(opened.bench.tabs.count()):
+        opened.bench.tabs.setCurrentIndex(index)
+        pause(0.05)
+        scroller = opened.bench.tabs.currentWidget()
+        assert (
+            scroller.verticalScrollBar().maximum() == scroller.horizontalScrollBar().maximum() == 0
+        )
+    assert (opened.window.width(), opened.window.height()) == (1366, 740)
+
+
+def test_any_image_layer_and_a_spacing_given_later(desktop, small):
+    desktop.viewer.add_image(np.asarray(small.study.images))
+    desktop.bench.study.buttons["Segment"].native.click()
+    assert desktop.settle().indices().edv_ml is None
+    desktop.session.editor.edit(es_frame=5)
+    for box, value in zip(desktop.bench.study.spacing, small.study.spacing, strict=True):
+        box.value = value
+    desktop.bench.study.buttons["Apply these values"].native.click()
+    found = desktop.settle().indices()
+    assert (found.edv_ml, found.es_frame) == (
+        pytest.approx(em.segment(small.study).indices().edv_ml, rel=0.01),
+        5,
+    )
+
+
+def test_deleting_closing_and_opening_during_a_solve_break_nothing(opened):
+    viewer, editor = opened.viewer, opened.session.editor
+    editor.pin("endo", 0, 4, 60, 62)
+    viewer.layers.remove("contours")
+    pinned = opened.settle()
+    assert opened.drawn() == pytest.approx(pinned.endo[0, 4], abs=1e-3)
+
+    editor.set_theta({"spatial": 4})
+    viewer.open_sample("napari-edgemrf", "phantom")
+    wait_until(lambda: opened.session.editor is not editor)
+    assert opened.settle().study.name == "phantom"
+    opened.session.editor.click(5, 97, 104)
+    opened.settle()
+    viewer.dims.set_current_step(0, 3)  # leaves drawing to be done as the layers go
+    opened.session.editor.set_theta({"spatial": 4})
+    viewer.window.remove_dock_widget(opened.dock)
+    pause(0.2)
+    assert not viewer.mouse_drag_callbacks or all(
+        "Canvas" not in repr(c) for c in viewer.mouse_drag_callbacks
+    )
+    again = Desktop(viewer)
+    assert again.settle().edits.clicks
+
+    viewer.layers.clear()
+    viewer.open(editor.study.path, plugin="napari-edgemrf")
+    wait_until(lambda: again.bench.recovery.visible)
+    again.bench.buttons["Restore"].native.click()
+    assert (again.settle().edits, again.settle().theta["spatial"]) == (pinned.edits, 4)
+    assert notifications() == ""
+
+
+def test_a_run_can_be_cancelled_and_run_again(desktop):
+    desktop.viewer.open_sample("napari-edgemrf", "phantom")
+    wait_until(lambda: desktop.bench.running.visible)
+    desktop.bench.buttons["Cancel"].native.click()
+    desktop.session.editor.solver.wait()
+    pause(0.1)
+    assert desktop.session.editor.latest is None
+    assert not desktop.bench.running.visible
+    desktop.bench.study.buttons["Segment"].native.click()
+    assert desktop.settle().indices().ef_percent
+
+
+def test_bad_input_is_a_notification(desktop, tmp_path):
+    desktop.session.open(tmp_path)
+    wait_until(lambda: "holds no images" in notifications())
+    desktop.viewer.add_image(np.random.default_rng(0).random((6, 5, 99, 99)))
+    desktop.bench.study.buttons["Segment"].native.click()
+    wait_until(lambda: "no ventricle found" in notifications())
+
+
+def test_several_stacks_get_a_chooser(desktop, small, tmp_path):
+    images = phantom_images(small.study)
+    write_images(images + as_series(images[:60], 14, AcquisitionTime="110000"), tmp_path)
+
+    def choose():
+        if dialog := QApplication.activeModalWidget():
+            dialog.findChild(QComboBox).setCurrentIndex(1)
+            dialog.accept()
+
+    timer = QTimer(interval=50, timeout=choose)
+    timer.start()
+    desktop.session.open(tmp_path)
+    assert desktop.settle().study.shape[1] == 6
+    timer.stop()
+
+
+def test_reviewing_a_results_folder(desktop, dicom_folder, tmp_path):
+    (tmp_path / "list.csv").write_text(f"path,pseudonym\n{dicom_folder},A\n{dicom_folder},B\n")
+    em.segment_cohort(tmp_path / "list.csv", tmp_path / "out", workers=1)
+    review = desktop.bench.review
+    review.open_folder(tmp_path / "out")
+    desktop.settle()
+    desktop.session.editor.include(range(10), 1, counted=False)
+    corrected = desktop.settle()
+    review.buttons["Accept"].native.click()
+    wait_until(lambda: desktop.session.editor and desktop.session.editor.study.name == "B")
+    desktop.settle()
+    review.reason.value = "motion"
+    review.buttons["Exclude"].native.click()
+    wait_until(lambda: review.progress.value.startswith("2 of 2"))
+    first, second = csv.DictReader((tmp_path / "out/summary.csv").read_text().splitlines())
+    assert (first["review"], first["edited"], second["review_reason"]) == (
+        "accepted",
+        "True",
+        "motion",
+    )
+    assert float(first["ef_percent"]) == pytest.approx(corrected.indices().ef_percent, abs=1e-3)
+    assert "scan" not in (tmp_path / "out/A/report.html").read_text().split("<svg")[0]
+
+
+def test_a_notebook_viewer_opens_its_work_in_napari(qapp, result):
+    widget = em.view(result)
+    viewer = widget.open_in_napari()
+    widget.editor.pin("endo", 0, 5, 85, 103)
+    pin = np.array([[85, 103]])
+    wait_until(lambda: contours.distances(pin, viewer.layers["contours"].data[0][:-1]) < 0.5)
+    viewer.close()
+    assert widget.result.edits.pins

@@ -1,0 +1,125 @@
+import shutil
+from pathlib import Path
+
+import nbclient
+import nbformat
+import numpy as np
+import pytest
+from browser import jupyterlab
+from playwright.sync_api import expect
+
+import napari_edgemrf as em
+from napari_edgemrf import contours
+
+NOTEBOOKS = sorted((Path(__file__).parents[2] / "notebooks").glob("*.ipynb"))
+CELLS = [
+    "import napari_edgemrf as em\nfirst = em.view(em.sample())\nfirst",
+    "second = em.view(em.segment(em.make_phantom(8, 6, 128).study))\nsecond",
+]
+COUNT_COLOURS = """canvas => {
+    const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
+    const counts = { grey: 0, red: 0, green: 0 };
+    for (let i = 0; i < data.length; i += 4) {
+        const [r, g] = [data[i], data[i + 1]];
+        counts.grey += r === g && r > 100;
+        counts.red += r > g + 100;
+        counts.green += g > r + 100;
+    }
+    return counts;
+}"""
+
+
+def drawn(canvas):
+    return np.array(canvas.evaluate("c => c.picture.walls(c.frame)[0].map((p) => [p[0], p[1]])"))
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium; use scripts/test")
+def test_the_widget_in_a_real_jupyterlab(tmp_path):
+    with jupyterlab(tmp_path, CELLS, height=1700) as lab:
+        (root, canvas), (_, other), mouse = lab.viewer(0), lab.viewer(1), lab.page.mouse
+        requests = []
+        lab.page.on("request", lambda request: requests.append(request.url))
+        counts = canvas.evaluate(COUNT_COLOURS)
+        assert min(counts["grey"] / 20, counts["red"], counts["green"]) > 500
+        before, untouched = drawn(canvas), drawn(other)
+        assert before == pytest.approx(
+            np.array(lab.python("first.result.endo[0, 5].tolist()")), abs=1e-3
+        )
+
+        def drag(start, end):
+            mouse.move(*start)
+            mouse.down()
+            mouse.move(*end, steps=5)
+            mouse.up()
+            lab.python("first.result.theta")
+            lab.page.wait_for_timeout(300)
+
+        spatial = root.get_by_label("spatial (eq. 12)").last
+        spatial.scroll_into_view_if_needed()
+        box = spatial.bounding_box()
+        drag(
+            *(
+                (box["x"] + share * box["width"], box["y"] + box["height"] / 2)
+                for share in (0.5, 1.1)
+            )
+        )
+        assert lab.python("first.result.theta['spatial']") == 100
+        assert np.abs(drawn(canvas) - before).max() > 0.2
+        root.get_by_text("Undo", exact=True).click()
+        expect(spatial).not_to_have_value("200")
+
+        target = before[8] - 3
+        drag(lab.on_page(canvas, before[8]), lab.on_page(canvas, target))
+        outline = np.array(lab.python("first.result.endo[0, 5].tolist()"))
+        assert contours.distances(target[None], outline) < 0.5
+        assert drawn(canvas) == pytest.approx(outline, abs=1e-3)
+        np.testing.assert_array_equal(drawn(other), untouched)
+        expect(root.locator(".indices b").first).to_have_text(
+            lab.python("first.result.indices().rows()[0][1]")
+        )
+
+        for key in ("ArrowRight", "ArrowUp", "k"):
+            canvas.press(key)
+            lab.page.wait_for_timeout(300)
+        assert lab.python("[first.frame, first.slice, first.result.edits.dropped]") == [
+            1,
+            6,
+            [[1, 6]],
+        ]
+        lab.python("[setattr(first, 'frame', 9), setattr(first, 'theta', {'spatial': 100})]")
+        expect(root.get_by_label("Frame").last).to_have_value("9")
+        expect(spatial).to_have_value("200")
+
+        root.get_by_text("Play", exact=True).click()
+        lab.page.wait_for_function("canvas => canvas.frame < 9", arg=canvas.element_handle())
+        assert lab.python("first.frame") == 9  # playing stays in the browser
+        root.get_by_text("Pause").click()
+        root.get_by_label("Tool").select_option("draw-endo")
+        drag(lab.on_page(canvas, before[8] + 4), lab.on_page(canvas, before[8] + 6))
+        expect(root.locator(".error")).to_contain_text("drawn contour")
+        assert all(url.startswith(("http://127.0.0.1", "blob:", "data:")) for url in requests)
+
+
+def test_only_the_visible_slice_travels_and_as_bytes(result):
+    viewer = em.view(result)
+    viewer.slice = 2
+    assert len(viewer._image["pixels"]) == 2 * 20 * 192 * 192
+    walls = np.frombuffer(viewer._scene["walls"], "<f4").reshape(2, 20, -1, 2)
+    assert walls[0] == pytest.approx(result.endo[:, 2], abs=1e-4)
+    viewer.theta["temporal"] = 7
+    assert viewer.result.theta["temporal"] == 7
+    with pytest.raises(em.EdgeMRFError, match="from 0 to 19"):
+        viewer.frame = 20
+
+
+def test_a_study_and_a_result_show_a_picture_and_a_table(result):
+    for page in (result._repr_html_(), result.study._repr_html_()):
+        assert '<img alt="short-axis images"' in page
+        assert "<table>" in page
+
+
+@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
+def test_each_notebook_runs_from_top_to_bottom(path, tmp_path):
+    notebook = nbformat.read(path, 4)
+    nbclient.execute(notebook, cwd=str(tmp_path), timeout=600)
+    assert all(cell.execution_count for cell in notebook.cells if cell.cell_type == "code")

@@ -1,0 +1,69 @@
+import shutil
+
+import numpy as np
+import pytest
+from array_files import write_york
+
+import napari_edgemrf as em
+from napari_edgemrf.cli import main
+from napari_edgemrf.io.readers.labelled import find_cases
+from napari_edgemrf.segmentation.fitting import random_search
+
+
+@pytest.fixture(scope="module")
+def tight(tmp_path_factory):
+    """A labelled folder whose reader draws the endocardium 12% inside the truth."""
+    phantom = em.make_phantom(3, 8, 128)
+    middles = phantom.endo.mean(axis=2, keepdims=True)
+    phantom.endo[:] = middles + 0.88 * (phantom.endo - middles)
+    return write_york(tmp_path_factory.mktemp("tight"), phantom)
+
+
+def test_the_random_search_is_seeded_and_finds_a_known_minimum():
+    def error(theta):
+        return np.log(theta["edge"] / 40) ** 2 + np.log(theta["spatial"] / 0.05) ** 2
+
+    start = {"edge": 1.0, "spatial": 1.0, "temporal": 7.0}
+    best, _ = random_search(error, start, ["edge", "spatial"], 200, seed=1)
+    assert best == pytest.approx({"edge": 40, "spatial": 0.05, "temporal": 7}, rel=0.1)
+    assert best == random_search(error, start, ["edge", "spatial"], 200, seed=1)[0]
+
+
+def test_fine_tuning_learns_a_users_convention(tight, tmp_path):
+    path = str(tmp_path / "mine.edgemodel")
+    assert main(["train", str(tight), "-o", path, "--steps", "100", "--iterations", "3"]) == 0
+    before, after = (
+        em.evaluate(tight, model).summary()["endo_apd_mm"] for model in ("default", path)
+    )
+    assert after < before / 2
+    assert em.load_model(path).licence == "CC-BY-NC-SA-4.0"
+
+
+def test_the_paper_model_trains_without_a_network(tight):
+    model = em.train(tight, start="paper", iterations=6)
+    assert not model.networks
+    assert len(model.mu) == 64
+    assert em.evaluate(tight, model).summary()["endo_dice_all"] > 0.75
+
+
+def test_training_from_nothing_repeats_from_its_seed(tight):
+    pytest.importorskip("torch")
+    from napari_edgemrf.training.networks import from_nothing
+
+    cases = [load() for load in find_cases(tight)]
+    first, again, other = (from_nothing(cases, [], 2, seed, None) for seed in (1, 1, 2))
+    assert first == again != other
+
+
+def test_a_network_that_has_learned_nothing_is_not_saved_as_a_model(tight):
+    with pytest.raises(em.EdgeMRFError, match="more steps"):
+        em.train(tight, start=None, steps=1, iterations=1)
+
+
+def test_sunnybrooks_official_layout_has_contours_in_a_tree_of_their_own(data, tmp_path):
+    source = data / "sunnybrook/train/SC-HF-I-01"
+    shutil.copytree(source / "DICOM", tmp_path / "images/SC-HF-I-01/DICOM")
+    shutil.copytree(source / "contours-manual", tmp_path / "truth/SC-HF-I-1/contours-manual")
+    (case,) = (load() for load in find_cases(tmp_path))
+    expected = np.loadtxt(source / "contours-manual/IRCCI-expert/IM-0001-0048-icontour-manual.txt")
+    np.testing.assert_array_equal(case.endo[7, 11 - 2], expected[:, ::-1])
