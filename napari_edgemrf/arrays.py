@@ -1,7 +1,9 @@
-"""Names for the array types in signatures."""
+"""Names for the types that many signatures share."""
 
+import os
 from typing import Any
 
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+PathLike = str | os.PathLike[str]

@@ -8,7 +8,8 @@ import numpy as np
 
 from .. import contours
 from ..arrays import Array
-from ..data.edits import WALLS, Point
+from ..data.edits import Point
+from ..data.structures import STRUCTURES
 from ..editor.controller import Editor
 from ..editor.scene import scene
 from ..errors import EdgeMRFError
@@ -81,7 +82,7 @@ class Canvas:
         paths, colors, markers = [], [], []
         if result:
             shown = scene(result, self.editor.edits, index, [frame])
-            for wall, outline in zip(WALLS, shown.walls[:, 0], strict=True):
+            for wall, outline in zip(STRUCTURES, shown.walls[:, 0], strict=True):
                 if contours.exists(outline):
                     paths.append(np.vstack([outline, outline[:1]]))
                     colors.append(

@@ -6,11 +6,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from ..arrays import PathLike
 from ..data.model import load_model
 from ..data.study import Study
 from ..editor.controller import Editor
 from ..errors import EdgeMRFError, MovedImagesError, SeveralStacksError
-from ..io.atomic import PathLike
 from ..result import Result
 from ..samples import studies
 from .files import Opened, open_path

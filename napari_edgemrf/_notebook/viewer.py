@@ -13,6 +13,7 @@ try:
 except ImportError as error:
     raise ImportError("em.view needs the notebook extra of napari-edgemrf.") from error
 
+from ..arrays import PathLike
 from ..data.edits import Point
 from ..data.model import SHIPPED, Model, Theta, Weight
 from ..data.study import Study
@@ -20,7 +21,6 @@ from ..editor.controller import Editor
 from ..editor.scene import scene
 from ..editor.worker import Update
 from ..errors import EdgeMRFError, one_line
-from ..io.atomic import PathLike
 from ..mrf import is_compiled
 from ..plots import pictures
 from ..result import Result

@@ -1,13 +1,14 @@
 """Volumes, ejection fraction, mass and rates. What cannot be known is None."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any
 
 import numpy as np
 
-from .. import contours
 from ..arrays import Array
-from ..data.study import Acquisition
+from ..data.acquisition import Acquisition
+from ..data.work import Contours
 
 MYOCARDIUM_G_PER_ML = 1.05
 MIN_SLICES = 4
@@ -53,6 +54,11 @@ class Indices:
     area_mm2: Array | None = field(default=None, repr=False, compare=False)
     notes: tuple[str, ...] = ()
 
+    @property
+    def key_frames(self) -> list[int]:
+        """ED and ES, as far as they are known; otherwise frame 0."""
+        return [frame for frame in (self.ed_frame, self.es_frame) if frame is not None] or [0]
+
     def scalars(self) -> dict[str, float | None]:
         """The single numbers, by name."""
         return {name: getattr(self, name) for name in LABELS}
@@ -95,20 +101,29 @@ def slab_thickness(acquisition: Acquisition) -> Array:
     return np.abs(np.gradient(positions)) if len(positions) > 1 else np.ones(1)
 
 
+def slab_volumes_ml(found: Contours, acquisition: Acquisition) -> Array:
+    """(frame, slice): the volume inside each contour, were it to count for all of its slice."""
+    areas_mm2 = found.area_px * acquisition.pixel_mm.prod()
+    return np.asarray(areas_mm2 * slab_thickness(acquisition) / 1000)
+
+
+def volume_ml(found: Contours, acquisition: Acquisition) -> Array:
+    """The volume inside a structure on each frame. A pixel of unknown size is taken as 1 mm."""
+    return np.asarray((slab_volumes_ml(found, acquisition) * found.share).sum(axis=1))
+
+
 def measure(
     acquisition: Acquisition,
-    endo: Array,
-    epi: Array,
-    coverage: Array,
+    found: Mapping[str, Contours],
     ed_frame: int | None = None,
     es_frame: int | None = None,
 ) -> Indices:
-    """The indices of (frame, slice, point, 2) contours with (wall, frame, slice) coverage."""
+    """The indices of the contours of each structure."""
     spacing, notes = acquisition.spacing, []
-    pixel_mm2 = spacing[1] * spacing[2] if spacing else 1.0
-    areas = np.array([contours.area(endo), contours.area(epi)]) * pixel_mm2
-    cavity, whole = (areas * coverage * slab_thickness(acquisition)).sum(axis=2) / 1000
-    known: dict[str, Any] = {"area_mm2": areas[0] if spacing else None}
+    volumes = {name: volume_ml(each, acquisition) for name, each in found.items()}
+    cavity, whole = volumes["endo"], volumes.get("epi", np.zeros(acquisition.shape[0]))
+    areas = found["endo"].area_px * acquisition.pixel_mm.prod()
+    known: dict[str, Any] = {"area_mm2": areas if spacing else None}
     stacked = acquisition.shape[1] >= MIN_SLICES
     if not stacked:
         notes.append("Three slices or fewer give areas, but no volumes or ejection fraction.")
@@ -118,13 +133,13 @@ def measure(
         return Indices(**known, notes=(*notes, "There are no contours to measure."))
 
     closed = acquisition.cyclic and _closes(cavity)
-    ed, es, why_not = _phases(acquisition, cavity, areas[0], closed)
+    ed, es, why_not = _phases(acquisition, cavity, areas, closed)
     ed, es = ed if ed_frame is None else ed_frame, es if es_frame is None else es_frame
     if why_not and None in (ed, es):
         notes.append(why_not)
     known |= {"ed_frame": ed, "es_frame": es, "relative_volume": cavity / cavity.max()}
     for name, frame in [("ed_slices", ed), ("es_slices", es)]:
-        known[name] = None if frame is None else float(coverage[0, frame].sum())
+        known[name] = None if frame is None else float(found["endo"].share[frame].sum())
 
     beat_ms = acquisition.beat_ms
     if (

@@ -1,11 +1,15 @@
-"""Wall thickness in the 16 AHA segments, and circumferential shortening."""
+"""Wall thickness in the 16 AHA segments, the point they are counted from, and shortening."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from .. import contours
 from ..arrays import Array
+from ..data.edits import Point
+from ..data.work import Orientation, Work
+from .indices import Indices
 
 _SIX = ("anterior", "anteroseptal", "inferoseptal", "inferior", "inferolateral", "anterolateral")
 SEGMENTS = (
@@ -15,22 +19,6 @@ SEGMENTS = (
 # Each ring's first segment, its number of segments, and the angle at which its anterior segment
 # starts, counted from the anterior insertion point into the septum.
 RINGS = ((0, 6, -60.0), (6, 6, -60.0), (12, 4, -75.0))
-
-
-@dataclass(frozen=True)
-class Orientation:
-    """How the heart lies in the stack.
-
-    Attributes
-    ----------
-    base_first : whether slice 0 is the basal end
-    anterior : the angle of the anterior insertion point, from the column axis towards the row axis
-    turn : 1 if the septum lies at larger angles than that, else -1
-    """
-
-    base_first: bool
-    anterior: float
-    turn: int
 
 
 @dataclass(frozen=True)
@@ -45,6 +33,20 @@ class Segments:
     def thickening_percent(self) -> Array:
         """The gain in thickness from ED to ES."""
         return np.asarray(100 * (self.es_thickness_mm / self.ed_thickness_mm - 1))
+
+
+def segments(work: Work, indices: Indices) -> Segments | None:
+    """Wall thickness at ED and ES; None without the spacing, those phases or the orientation."""
+    ed, es = indices.ed_frame, indices.es_frame
+    if ed is None or es is None or work.orientation is None or indices.edv_ml is None:
+        return None
+    endo, epi = work.of("endo"), work.of("epi")
+    to_mm = np.where(endo.share >= 0.5, 1, np.nan)[..., None, None] * work.acquisition.pixel_mm
+    at_ed, at_es = (
+        segment_thickness(endo.points[t] * to_mm[t], epi.points[t] * to_mm[t], work.orientation)
+        for t in (ed, es)
+    )
+    return Segments(at_ed, at_es)
 
 
 def segment_thickness(endo_mm: Array, epi_mm: Array, orientation: Orientation) -> Array:
@@ -78,3 +80,32 @@ def shortening(wall_mm: Array, ed_frame: int) -> Array | None:
     """
     lengths = contours.perimeter(wall_mm[:, contours.exists(wall_mm).all(axis=0)]).sum(axis=1)
     return np.asarray(100 * (1 - lengths / lengths[ed_frame])) if lengths[ed_frame] else None
+
+
+def wall_shortening(work: Work, indices: Indices) -> dict[str, Array]:
+    """`shortening` of each wall of the left ventricle that has it."""
+    if indices.ed_frame is None:
+        return {}
+    curves = {
+        name: shortening(work.of(name).points * work.acquisition.pixel_mm, indices.ed_frame)
+        for name in ("endo", "epi")
+    }
+    return {name: curve for name, curve in curves.items() if curve is not None}
+
+
+def insertions(work: Work, images: Any) -> Array:
+    """(..., 2) anterior insertion points on the images that a (frame, slice) index picks."""
+    angle = work.orientation.anterior if work.orientation else np.nan
+    direction = np.array([np.sin(angle), np.cos(angle)]) / work.acquisition.pixel_mm
+    middles = contours.centroid(work.of("endo").points[images])
+    reach = contours.radii(work.of("epi").points[images], middles[..., None, :], direction[None])
+    return np.asarray(middles + reach * direction)
+
+
+def middle_insertion(work: Work, frame: int) -> Point | None:
+    """The anterior insertion point in mid-ventricle."""
+    points = insertions(work, np.s_[frame, :])
+    if not len(known := np.flatnonzero(np.isfinite(points[:, 0]))):
+        return None
+    index = known[len(known) // 2]
+    return Point(frame, index, *points[index])

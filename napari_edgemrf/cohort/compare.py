@@ -5,8 +5,9 @@ import numpy as np
 from .. import plots
 from ..analysis.indices import LABELS
 from ..analysis.metrics import Agreement
+from ..arrays import PathLike
 from ..errors import EdgeMRFError
-from ..io.atomic import PathLike, writing
+from ..io.atomic import writing
 from ..io.results_folder import ResultsFolder
 from ..result import load
 

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
+from ..arrays import PathLike
 from ..errors import EdgeMRFError, reading
-from ..io.atomic import PathLike
 from ..io.readers import is_study_file, study_name
 
 MAX_DEPTH = 8

@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from ..arrays import PathLike
 from ..data.edits import Edits
 from ..data.model import SHIPPED, Model, Theta, load_model
 from ..errors import EdgeMRFError
-from ..io.atomic import PathLike, writing
+from ..io.atomic import writing
 from ..io.exports import USUAL
 from ..io.results_folder import ResultsFolder, Row
 from ..segmentation import Center, Progress, clicks_at

@@ -1,50 +1,30 @@
 """All that a user decided about a study, as one immutable value."""
 
-from __future__ import annotations
-
-from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
-from typing import Any, Literal
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from ..errors import EdgeMRFError
+from .checking import Checked, Many
+from .structures import StructureName, around, within
 
-Wall = Literal["endo", "epi"]
-WALLS: tuple[Wall, Wall] = ("endo", "epi")
+Extent = tuple[int, int] | tuple[StructureName, int, int]
+"""(structure, frame, slice), or (frame, slice) for the whole left ventricle."""
+Counted = Mapping[tuple[str, int, int], bool]
+Decisions = dict[tuple[Any, ...], Any]
 
-
-class _Plain:
-    """Stores numpy numbers as Python's, so that edits compare, hash and save alike."""
-
-    def __post_init__(self) -> None:
-        for name, value in vars(self).items():
-            try:
-                if name == "wall" and value not in WALLS:
-                    raise ValueError
-                if name in ("frame", "slice"):
-                    if int(value) != value:
-                        raise ValueError
-                    value = int(value)
-                elif name in ("row", "col"):
-                    value = float(value)
-                elif name == "points":
-                    value = tuple((float(row), float(col)) for row, col in value)
-            except (TypeError, ValueError, OverflowError):
-                wanted = {"wall": '"endo" or "epi"', "points": "(row, col) pairs"}
-                kind = "a number" if name in ("row", "col") else "a whole number"
-                raise EdgeMRFError(
-                    f"The {name} of a {type(self).__name__} must be "
-                    f"{wanted.get(name, kind)}, not {value!r}."
-                ) from None
-            object.__setattr__(self, name, value)
+# Adding the cavity adds the muscle around it, and dropping the muscle drops the cavity.
+_LEFT_VENTRICLE = {"added": "endo", "dropped": "epi"}
+_SINGLE = ("ed_frame", "es_frame", "insertion")
 
 
 @dataclass(frozen=True)
-class Pin(_Plain):
-    """A point of the image that a wall, "endo" or "epi", must pass through."""
+class Pin(Checked):
+    """A point of the image that a structure's wall, such as "endo" or "epi", must pass through."""
 
-    wall: Wall
+    wall: StructureName
     frame: int
     slice: int
     row: float
@@ -52,17 +32,17 @@ class Pin(_Plain):
 
 
 @dataclass(frozen=True)
-class Drawing(_Plain):
+class Drawing(Checked):
     """A whole contour, as (row, col) points. It pins all of its wall on one image."""
 
-    wall: Wall
+    wall: StructureName
     frame: int
     slice: int
-    points: tuple[tuple[float, float], ...]
+    points: Many[tuple[float, float]]
 
 
 @dataclass(frozen=True)
-class Point(_Plain):
+class Point(Checked):
     """A place on one image."""
 
     frame: int
@@ -72,7 +52,7 @@ class Point(_Plain):
 
 
 @dataclass(frozen=True)
-class Edits:
+class Edits(Checked):
     """A user's corrections.
 
     Attributes
@@ -80,67 +60,83 @@ class Edits:
     pins : pins and drawn contours, oldest first; of two that conflict, the newer wins
     clicks : points in the cavity on frame 0, which say where the ventricle is
     centers : centres that the user moved; the rest of the slice's frames move with them
-    added, dropped : the (frame, slice) of contours to count or to leave out
+    added, dropped : the (structure, frame, slice) of contours to count or to leave out.
+        A (frame, slice) pair means the whole left ventricle.
     ed_frame, es_frame : in place of the frames of largest and smallest volume
     insertion : the anterior right-ventricular insertion point
     """
 
-    pins: Sequence[Pin | Drawing] = ()
-    clicks: Sequence[Point] = ()
-    centers: Sequence[Point] = ()
-    added: Sequence[tuple[int, int]] = ()
-    dropped: Sequence[tuple[int, int]] = ()
+    pins: Many[Pin | Drawing] = ()
+    clicks: Many[Point] = ()
+    centers: Many[Point] = ()
+    added: Many[Extent] = ()
+    dropped: Many[Extent] = ()
     ed_frame: int | None = None
     es_frame: int | None = None
     insertion: Point | None = None
 
     def __post_init__(self) -> None:
-        for name in ("pins", "clicks", "centers"):
-            object.__setattr__(self, name, tuple(getattr(self, name)))
-        for name in ("added", "dropped"):
-            images = {(int(frame), int(index)) for frame, index in getattr(self, name)}
-            object.__setattr__(self, name, tuple(sorted(images)))
-        for name in ("ed_frame", "es_frame"):
-            if getattr(self, name) is not None:
-                object.__setattr__(self, name, int(getattr(self, name)))
+        super().__post_init__()
+        for name, extents in _shortest(self.counted()).items():
+            object.__setattr__(self, name, extents)
 
     def __bool__(self) -> bool:
-        """Whether anything was corrected. A click that only finds the heart is no correction."""
-        return replace(self, clicks=()) != Edits()
+        """Whether anything was decided."""
+        return bool(self.decisions())
 
-    def includes(self, other: Edits) -> bool:
-        """Whether every decision in `other` is among these."""
-        return all(
-            set(theirs) <= set(ours) if isinstance(theirs, tuple) else theirs in (None, ours)
-            for ours, theirs in zip(vars(self).values(), vars(other).values(), strict=True)
-        )
+    def counted(self) -> dict[tuple[str, int, int], bool]:
+        """Whether each (structure, frame, slice) counts, wherever the user has said."""
+        counted = {}
+        for field, implied in [("added", around), ("dropped", within)]:
+            for extent in getattr(self, field):
+                name, frame, index = (_LEFT_VENTRICLE[field], *extent)[-3:]
+                counted |= {(each, frame, index): field == "added" for each in implied(name)}
+        return counted
 
-    def on_slice(self, index: int) -> Edits:
+    def counting(self, counted: Counted) -> "Edits":
+        """These edits with `counted` in place of what was added and dropped."""
+        return replace(self, **_shortest(counted))
+
+    def decisions(self) -> Decisions:
+        """Each single decision, keyed by what it is about."""
+        decisions: Decisions = {("pins", pin): pin for pin in self.pins}
+        for field in ("clicks", "centers"):
+            decisions |= {(field, at.frame, at.slice): at for at in getattr(self, field)}
+        decisions |= {("counted", *contour): counts for contour, counts in self.counted().items()}
+        single = {(field,): getattr(self, field) for field in _SINGLE}
+        return decisions | {key: value for key, value in single.items() if value is not None}
+
+    def merged(self, older: "Edits", base: "Edits") -> "Edits":
+        """What these and `older` each changed since `base`. Where both did, these win."""
+        ours, theirs, common = self.decisions(), older.decisions(), base.decisions()
+        chosen = {
+            key: theirs.get(key) if ours.get(key) == common.get(key) else ours.get(key)
+            for key in theirs | ours
+        }
+
+        def of(field: str) -> Decisions:
+            return {k[1:]: v for k, v in chosen.items() if k[0] == field and v is not None}
+
+        lists: Any = {field: [*of(field).values()] for field in ("pins", "clicks", "centers")}
+        single = {field: chosen.get((field,)) for field in _SINGLE}
+        if single["ed_frame"] == single["es_frame"]:
+            single |= {"ed_frame": self.ed_frame, "es_frame": self.es_frame}
+        return Edits(**lists, **single).counting(of("counted"))
+
+    def on_slice(self, index: int) -> "Edits":
         """The edits that shape the contours of one slice."""
         return Edits(
             pins=[pin for pin in self.pins if pin.slice == index],
             clicks=self.clicks,
             centers=[center for center in self.centers if center.slice == index],
-            added=[image for image in self.added if image[1] == index],
-            dropped=[image for image in self.dropped if image[1] == index],
+            added=[extent for extent in self.added if extent[-1] == index],
+            dropped=[extent for extent in self.dropped if extent[-1] == index],
         )
 
     def check(self, shape: tuple[int, int, int, int]) -> None:
         """Raise unless every edit lies within a study of this shape."""
         frames, slices, rows, cols = shape
-        places: list[tuple[str, int, int, Any]] = []
-        for name in (spec.name for spec in fields(self)):
-            value = getattr(self, name)
-            if name in ("ed_frame", "es_frame") and value is not None:
-                places.append((name[:2].upper(), value, 0, (0, 0)))
-            elif name in ("added", "dropped"):
-                places += [(f"The {name} contour", t, z, (0, 0)) for t, z in value]
-            elif value:
-                what = {"pins": "The pin", "insertion": "The insertion"}.get(name, "The centre")
-                for edit in [value] if name == "insertion" else value:
-                    points = edit.points if isinstance(edit, Drawing) else (edit.row, edit.col)
-                    places.append((what, edit.frame, edit.slice, points))
-        for what, frame, index, points in places:
+        for what, frame, index, points in self._places():
             if not (0 <= frame < frames and 0 <= index < slices):
                 raise EdgeMRFError(
                     f"{what} on frame {frame}, slice {index} lies outside the study, which has "
@@ -154,3 +150,31 @@ class Edits:
                     )
         if self.ed_frame is not None and self.ed_frame == self.es_frame:
             raise EdgeMRFError(f"ED and ES cannot both be frame {self.ed_frame}.")
+
+    def _places(self) -> Iterator[tuple[str, int, int, Any]]:
+        for phase, frame in [("ED", self.ed_frame), ("ES", self.es_frame)]:
+            if frame is not None:
+                yield phase, frame, 0, ()
+        for (_, frame, index), counts in self.counted().items():
+            yield f"The {'added' if counts else 'dropped'} contour", frame, index, ()
+        marks = {
+            "The pin": self.pins,
+            "The centre": (*self.clicks, *self.centers),
+            "The insertion": [self.insertion] if self.insertion else [],
+        }
+        for what, group in marks.items():
+            for mark in group:
+                points = mark.points if isinstance(mark, Drawing) else (mark.row, mark.col)
+                yield what, mark.frame, mark.slice, points
+
+
+def _shortest(counted: Counted) -> dict[str, Any]:
+    """`added` and `dropped` in their one spelling, without what the others imply."""
+    lists: dict[str, list[Extent]] = {"added": [], "dropped": []}
+    for (name, frame, index), counts in sorted(counted.items()):
+        field, implying = ("added", within) if counts else ("dropped", around)
+        others = (other for other in implying(name) if other != name)
+        if not any(counted.get((other, frame, index)) == counts for other in others):
+            whole = name == _LEFT_VENTRICLE[field]
+            lists[field].append((frame, index) if whole else (name, frame, index))
+    return {field: tuple(extents) for field, extents in lists.items()}

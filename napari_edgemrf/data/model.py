@@ -11,8 +11,10 @@ from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from pathlib import Path
 
+from ..arrays import PathLike
 from ..errors import EdgeMRFError, reading
-from ..io.atomic import PathLike, writing
+from ..io.atomic import writing
+from .checking import Opaque, checking_arguments
 
 SHIPPED = ("default", "sunnybrook", "paper")
 SUFFIX = ".edgemodel"
@@ -69,7 +71,7 @@ WEIGHTS = (
 PAIRWISE = ("spatial", "intensity", "temporal")
 
 
-def checked(theta: Theta) -> dict[str, float]:
+def complete(theta: Theta) -> dict[str, float]:
     """θ with every weight in order; those not given are 0."""
     names = [weight.name for weight in WEIGHTS]
     for name, value in theta.items():
@@ -88,7 +90,7 @@ def checked(theta: Theta) -> dict[str, float]:
 
 
 @dataclass(frozen=True)
-class Model:
+class Model(Opaque):
     """Named weights over the features.
 
     Attributes
@@ -107,7 +109,7 @@ class Model:
     path: Path | None = field(default=None, compare=False, repr=False)
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "theta", checked(self.theta))
+        object.__setattr__(self, "theta", complete(self.theta))
 
     @property
     def weights(self) -> tuple[Weight, ...]:
@@ -122,9 +124,10 @@ class Model:
             digest.update(self.networks[name])
         return digest.hexdigest()
 
+    @checking_arguments
     def overridden(self, theta: Theta | None) -> dict[str, float]:
         """The model's θ with some weights replaced."""
-        merged = checked({**self.theta, **(theta or {})})
+        merged = complete({**self.theta, **(theta or {})})
         if merged["learned"] and not self.networks:
             raise EdgeMRFError(f"The {self.name} model has no network, so no learned weight.")
         if not any(value for name, value in merged.items() if name not in PAIRWISE):
@@ -148,6 +151,7 @@ class Model:
                 file.writestr(f"{name}.onnx", network)
 
 
+@checking_arguments
 def load_model(model: Model | PathLike = "default") -> Model:
     """A shipped model by name ("default", "sunnybrook", "paper"), or one from a file."""
     if isinstance(model, Model):

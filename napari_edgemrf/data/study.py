@@ -2,131 +2,25 @@
 
 from __future__ import annotations
 
+import copy
 import hashlib
-import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, get_args
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..arrays import Array
 from ..errors import EdgeMRFError, reading
+from .acquisition import Acquisition, Spacing, check_shape
+from .checking import Opaque
 
 if TYPE_CHECKING:
     import dask.array as da
 
-Timing = Literal["cycle", "open", "unlinked"]
-Spacing = tuple[float, float, float]
 
-MAX_SHAPE = {"frames": 2000, "slices": 128, "rows": 2048, "columns": 2048}
-MAX_PIXELS = 2**32
-MIN_SIDE = 16
-PIXEL_RANGE_MM = (0.05, 10.0)
-
-
-def check_shape(shape: Sequence[int], name: object) -> None:
-    """Refuse a (frame, slice, row, col) shape past the size limits, before any pixel is read."""
-    for size, (axis, limit) in zip(shape, MAX_SHAPE.items(), strict=True):
-        if not 0 < size <= limit:
-            raise EdgeMRFError(
-                f"{name} has {size} {axis}, where 1 to {limit} are allowed. "
-                "The axes are read as (frame, slice, row, column)."
-            )
-    if math.prod(shape) > MAX_PIXELS:
-        raise EdgeMRFError(f"{name} has {math.prod(shape):,} pixels; the limit is {MAX_PIXELS:,}.")
-    if min(shape[2:]) < MIN_SIDE:
-        raise EdgeMRFError(
-            f"{name} has images of {shape[2]} × {shape[3]} pixels, too small to show a heart. "
-            "The axes are read as (frame, slice, row, column)."
-        )
-
-
-@dataclass(frozen=True)
-class Acquisition:
-    """All that is known of a study but its pixels. It holds nothing that identifies a patient.
-
-    Attributes
-    ----------
-    shape : (frames, slices, rows, columns)
-    spacing : (slice, row, column) in mm, or None if unknown
-    timing : whether the frames close a heartbeat, are an open sequence, or are unlinked phases
-    positions_mm : of each slice along the stack, if the gaps may be uneven
-    shifts_px : (row, column) of each slice's first pixel in the grid of slice 0, if not all zero
-    affine : 4 × 4, from (column, row, slice) to the patient's RAS axes in mm
-    stored_axes : the axes of the source file that hold columns, rows and slices
-    frame_ms : time between frames, the mean over slices
-    beat_ms : length of a beat, the mean over slices
-    triggered : whether frame 0 is known to follow the R wave at once
-    missing : the (frame, slice) of each absent image
-    notes : anything unusual that the reader met
-    """
-
-    shape: tuple[int, int, int, int]
-    spacing: Spacing | None = None
-    timing: Timing = "cycle"
-    positions_mm: tuple[float, ...] | None = None
-    shifts_px: tuple[tuple[float, float], ...] | None = None
-    affine: tuple[tuple[float, ...], ...] | None = None
-    stored_axes: tuple[int, int, int] = (0, 1, 2)
-    frame_ms: float | None = None
-    beat_ms: float | None = None
-    triggered: bool = False
-    missing: tuple[tuple[int, int], ...] = ()
-    height_cm: float | None = None
-    weight_kg: float | None = None
-    notes: tuple[str, ...] = ()
-
-    def __post_init__(self) -> None:
-        check_shape(self.shape, "The study")
-        if self.timing not in get_args(Timing):
-            raise EdgeMRFError(f"timing must be one of {get_args(Timing)}, not {self.timing!r}.")
-        if self.spacing is not None:
-            low, high = PIXEL_RANGE_MM
-            if not (
-                len(self.spacing) == 3
-                and 0 < self.spacing[0] <= 100
-                and all(low <= size <= high for size in self.spacing[1:])
-            ):
-                raise EdgeMRFError(
-                    f"The spacing must be (slice, row, column) in mm, with pixels of {low} to "
-                    f"{high} mm and slices up to 100 mm apart, not {self.spacing}."
-                )
-        ranges = {"frame_ms": (1, 3000), "height_cm": (20, 275), "weight_kg": (0.3, 700)}
-        for name, (low, high) in ranges.items():
-            value = getattr(self, name)
-            if value is not None and not low <= value <= high:
-                raise EdgeMRFError(f"{name} must lie between {low} and {high}, not {value}.")
-
-    @property
-    def linked(self) -> bool:
-        """Whether each frame follows the one before in time."""
-        return self.timing != "unlinked" and self.shape[0] > 1
-
-    @property
-    def cyclic(self) -> bool:
-        """Whether the first frame follows the last."""
-        return self.timing == "cycle" and self.shape[0] > 2
-
-    @property
-    def has_image(self) -> Array:
-        """(frame, slice), false where an image is missing."""
-        present = np.ones(self.shape[:2], bool)
-        for image in self.missing:
-            present[image] = False
-        return present
-
-    @property
-    def slice_positions(self) -> Array:
-        """Position of each slice in mm, or in slices if the spacing is unknown."""
-        if self.positions_mm is not None:
-            return np.array(self.positions_mm)
-        return np.arange(self.shape[1]) * (self.spacing[0] if self.spacing else 1.0)
-
-
-class Study:
+class Study(Opaque):
     """A short-axis cine.
 
     Parameters
@@ -144,6 +38,7 @@ class Study:
     pixels : the array behind `images`, which is quicker to index one image at a time
     series : the `series=` that chose the stack
     sources : for DICOM, {(frame, slice): header of the image}
+    views : other cines of the same exam, such as long-axis ones, by name
     """
 
     def __init__(
@@ -166,11 +61,11 @@ class Study:
             images = np.asarray(images)[(None,) * (4 - images.ndim)]
         shape: Any = tuple(map(int, images.shape))
         check_shape(shape, name)
-        known["spacing"] = None if spacing is None else tuple(map(float, np.ravel(spacing)))
-        self.acquisition = Acquisition(shape, **known)
+        self.acquisition = Acquisition(shape).with_facts(spacing=spacing, **known)
         self.name, self.path = name, path
         self.series: str | None = None
         self.sources: dict[tuple[int, int], Any] = {}
+        self.views: dict[str, Study] = {}
         self.pixels = images
 
     @cached_property
@@ -216,14 +111,8 @@ class Study:
 
     def with_facts(self, **known: Any) -> Study:
         """The same images with other `Acquisition` fields; a value of None changes nothing."""
-        known = {name: value for name, value in known.items() if value is not None}
-        if "spacing" in known:
-            known["spacing"] = tuple(map(float, known["spacing"]))
-            if self.acquisition.positions_mm is not None and self.spacing:
-                scale = known["spacing"][0] / self.spacing[0]
-                known["positions_mm"] = tuple((self.acquisition.slice_positions * scale).tolist())
-        study = object.__new__(Study)
-        study.__dict__ = {**self.__dict__, "acquisition": replace(self.acquisition, **known)}
+        study = copy.copy(self)
+        study.acquisition = self.acquisition.with_facts(**known)
         return study
 
     def _facts(self) -> dict[str, str]:
@@ -240,8 +129,6 @@ class Study:
         return f"Study({', '.join(self._facts().values())})"
 
     def _repr_html_(self) -> str:
-        from ..plots import pictures
+        from ..plots.summaries import study_summary
 
-        slices = np.unique(np.linspace(0, self.shape[1] - 1, 6)[1:-1].round().astype(int))
-        picture = pictures.strip([self.read_slice(index)[0] for index in slices])
-        return pictures.summary(picture, self._facts().items(), self.acquisition.notes)
+        return study_summary(self, self._facts())

@@ -10,12 +10,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ..data.edits import Drawing, Edits, Point, Wall
+from ..arrays import PathLike
+from ..data.edits import Drawing, Edits, Point
 from ..data.model import SHIPPED, Model, Theta, load_model
 from ..data.study import Study
 from ..errors import EdgeMRFError
 from ..io import local_state
-from ..io.atomic import PathLike
 from ..result import Doubt, Result, load
 from ..segmentation import Progress
 from ..segmentation.fitting import fit_corrections
@@ -175,11 +175,11 @@ class Editor:
         """Move the origin of one image's rays; the slice's other frames move with it."""
         self._edit(handles.centered(self.edits, frame, index, row, col))
 
-    def pin(self, wall: Wall, frame: int, index: int, row: float, col: float) -> None:
+    def pin(self, wall: str, frame: int, index: int, row: float, col: float) -> None:
         """Make a wall pass through a point."""
         self._edit(handles.pinned(self.edits, wall, frame, index, row, col))
 
-    def draw(self, wall: Wall, frame: int, index: int, points: Iterable[Any]) -> None:
+    def draw(self, wall: str, frame: int, index: int, points: Iterable[Any]) -> None:
         """Pin a whole contour."""
         self.edit(pins=(*self.edits.pins, Drawing(wall, frame, index, tuple(points))))
 

@@ -7,7 +7,8 @@ from functools import partial
 import numpy as np
 
 from .. import contours
-from ..data.edits import WALLS, Edits, Pin, Point, Wall
+from ..data.edits import Edits, Pin, Point
+from ..data.structures import STRUCTURES
 from ..features.pins import anchor
 from ..result import Result
 
@@ -34,7 +35,7 @@ def grab(result: Result, edits: Edits, at: Point, reach: float) -> Handle | None
         return lambda row, col: replace(edits, insertion=Point(*image, row, col))
     gaps = {
         wall: float(contours.distances(place, outline)[0])
-        for wall in WALLS
+        for wall in STRUCTURES
         if contours.exists(outline := getattr(result, wall)[image])
     }
     to_wall = min(gaps.values(), default=np.inf)
@@ -45,7 +46,7 @@ def grab(result: Result, edits: Edits, at: Point, reach: float) -> Handle | None
     return None
 
 
-def pinned(edits: Edits, wall: Wall, frame: int, index: int, row: float, col: float) -> Edits:
+def pinned(edits: Edits, wall: str, frame: int, index: int, row: float, col: float) -> Edits:
     """The edits with one more pin."""
     return replace(edits, pins=(*edits.pins, Pin(wall, frame, index, row, col)))
 

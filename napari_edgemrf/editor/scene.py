@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..analysis.doubts import DOUBTFUL
 from ..arrays import Array
 from ..data.edits import Edits, Pin
-from ..result import DOUBTFUL, Result
+from ..result import Result
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ import numpy as np
 from ..data.edits import Edits
 from ..data.model import Model
 from ..data.study import Study
-from ..result import ARRAYS, Result
+from ..result import Result
 from ..segmentation import Pipeline
 from ..segmentation.pipeline import VERSION, Explanation
 
@@ -164,9 +164,14 @@ class Solver:
             return result
         slices = range(self._study.shape[1])
         kept = np.array([state.edits.on_slice(z) == then.edits.on_slice(z) for z in slices])
-        arrays = {name: getattr(result, name).copy() for name in ARRAYS}
-        for name, array in arrays.items():
-            columns = np.s_[:, :, kept] if name == "wall_coverage" else np.s_[:, kept]
-            array[columns] = getattr(saved, name)[columns]
+        mixed = {}
+        for name, found in result.contours.items():
+            arrays = {
+                part: getattr(found, part).copy() for part in ("points", "share", "confidence")
+            }
+            for part, array in arrays.items():
+                array[:, kept] = getattr(saved.of(name), part)[:, kept]
+            mixed[name] = replace(found, **arrays)
+        centers = np.where(kept[:, None], saved.centers, result.centers)
         note = "Some slices are as an earlier model or version left them."
-        return replace(result, findings=(*result.findings, note), **arrays)
+        return replace(result, findings=(*result.findings, note), contours=mixed, centers=centers)

@@ -11,7 +11,8 @@ import numpy as np
 
 from .. import contours
 from ..arrays import Array
-from ..data.edits import WALLS, Drawing, Pin
+from ..data.edits import Drawing, Pin
+from ..data.structures import STRUCTURES
 from ..errors import EdgeMRFError
 from ..geometry import polar
 from ..mrf import Energy
@@ -36,7 +37,7 @@ def anchor(pins: Sequence[Pin | Drawing], centers: Array, pixel_mm: Array, walls
     """Give each pin its nearest ray. It replaces an older pin there, or one that it would cross."""
     labels, angles = np.full((2, len(centers), walls, polar.RAYS), np.nan)
     for pin in pins:
-        wall = WALLS.index(pin.wall)
+        wall = list(STRUCTURES).index(pin.wall)
         if wall >= walls:
             raise EdgeMRFError("This model finds only the endocardium, so it takes no epi pins.")
         if isinstance(pin, Drawing):

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from ..arrays import PathLike
 from ..errors import EdgeMRFError
 
-PathLike = str | os.PathLike[str]
 DRAFTS = ".writing-"
 
 

@@ -13,14 +13,14 @@ from typing import Any, Literal
 from filelock import FileLock
 
 from ..analysis.indices import LABELS
+from ..arrays import PathLike
 from ..cohort.listing import Entry
 from ..errors import EdgeMRFError, one_line, reading
 from ..result import Result
-from .atomic import PathLike, write_text
+from .atomic import write_text
 from .exports import FORMATS, USUAL, WORK, export
 from .exports.report import template
 
-LOW_CONFIDENCE = 0.8
 COLUMNS = (
     *("study", "status", "message", *LABELS, "notes", "confidence"),
     *("model", "version", "edited", "review", "review_reason", "folder"),
@@ -130,18 +130,16 @@ class ResultsFolder:
         folder = self.path / record.folder
         present = [name for name, (file, _) in FORMATS.items() if (folder / file).exists()]
         export(result, folder, [*formats, *present], overwrite=True)
-        confidence = result.overall_confidence
-        doubts = result.notes + ["The confidence is low."] * (confidence < LOW_CONFIDENCE)
         work = self.work_digest(record)
         if work != record.work and record.review == "accepted":
             record.review = ""
         record.work = work
         record.values = {
-            "status": "check" if doubts else "ok",
-            "message": " ".join(doubts),
+            "status": result.status,
+            "message": " ".join(result.reasons),
             **result.indices().scalars(),
             "notes": " ".join(result.notes),
-            "confidence": confidence,
+            "confidence": result.overall_confidence,
             "model": result.provenance.model,
             "version": result.provenance.version,
             "edited": record.corrected or bool(result.edits),

@@ -2,40 +2,33 @@
 
 import json
 import zipfile
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from functools import cache
 from typing import Any
 
 import numpy as np
+from pydantic import TypeAdapter
 
-from ..analysis.regional import Orientation
-from ..arrays import Array
+from ..arrays import Array, PathLike
+from ..data.acquisition import Acquisition
 from ..data.edits import Edits
-from ..data.model import checked
-from ..data.study import Acquisition
+from ..data.model import complete
+from ..data.structures import StructureName
+from ..data.work import Contours, Orientation, Provenance, Work
 from ..errors import reading
-from .atomic import PathLike, writing
+from . import migrations
+from .atomic import writing
 
 SUFFIX = ".edgemrf"
-FORMAT = 1
-MAX_RECORD_BYTES = 256 * 2**20
+MAX_DESCRIPTION_BYTES = 256 * 2**20
 MAX_POINTS = 1024
 
 
 @dataclass(frozen=True)
-class Provenance:
-    """What made a result: the model's name and digest, the weights and the package's version."""
+class _Description:
+    """What `work.json` holds: all but the arrays."""
 
-    model: str
-    model_digest: str
-    theta: dict[str, float]
-    version: str
-
-
-@dataclass(frozen=True)
-class Record:
-    """All of a result but its arrays."""
-
+    structures: tuple[StructureName, ...]
     acquisition: Acquisition
     provenance: Provenance
     edits: Edits
@@ -44,38 +37,54 @@ class Record:
     images_digest: str
 
 
-def write(path: PathLike, record: Record, arrays: dict[str, Array]) -> None:
-    """Write the file atomically."""
+def write(path: PathLike, work: Work) -> None:
+    """Write the file, whole or not at all, over whatever is there."""
+    facts: Any = {spec.name: getattr(work, spec.name) for spec in fields(_Description)[1:]}
+    description = _Description(tuple(work.contours), **facts)
+    arrays = {"centers": work.centers}
+    for name, found in work.contours.items():
+        arrays |= {f"{name}/{spec.name}": getattr(found, spec.name) for spec in fields(found)}
     with writing(path) as draft, zipfile.ZipFile(draft, "w") as file:
         # A bare ZipInfo carries no date.
-        file.writestr(
-            zipfile.ZipInfo("work.json"), json.dumps({"format": FORMAT, **asdict(record)})
-        )
+        text = json.dumps({"format": migrations.FORMAT, **asdict(description)})
+        file.writestr(zipfile.ZipInfo("work.json"), text)
         for name, array in arrays.items():
             with file.open(zipfile.ZipInfo(f"{name}.npy"), "w") as member:
                 np.lib.format.write_array(member, array, allow_pickle=False)
 
 
-def read(path: PathLike) -> tuple[Record, dict[str, Array]]:
-    """Read and check the file."""
+def read(path: PathLike) -> Work:
+    """Read and check the file, in any released format."""
     with reading(path, "saved work"), zipfile.ZipFile(path) as file:
-        if file.getinfo("work.json").file_size > MAX_RECORD_BYTES:
-            raise ValueError(f"its record claims over {MAX_RECORD_BYTES >> 20} MiB")
-        facts = json.loads(file.read("work.json"))
-        if (version := facts.pop("format")) != FORMAT:
-            raise ValueError(f"its format is {version}; update napari-edgemrf")
-        record: Record = _parser().validate_python(facts)
-        record.edits.check(record.acquisition.shape)
-        checked(record.provenance.theta)
-        images = record.acquisition.shape[:2]
-        shapes = {
-            "endo": (*images, None, 2),
-            "epi": (*images, None, 2),
-            "wall_coverage": (2, *images),
-            "confidence": images,
-            "centers": (*images, 2),
+        if file.getinfo("work.json").file_size > MAX_DESCRIPTION_BYTES:
+            raise ValueError(f"its description claims over {MAX_DESCRIPTION_BYTES >> 20} MiB")
+        facts, array = migrations.work(
+            json.loads(file.read("work.json")), lambda name, shape: _array(file, name, shape)
+        )
+        known: _Description = _parser().validate_python(facts)
+        known.edits.check(known.acquisition.shape)
+        complete(known.provenance.theta)
+        if "endo" not in known.structures:
+            raise ValueError("it holds no endocardium")
+        images = known.acquisition.shape[:2]
+        found = {
+            name: Contours(
+                array(f"{name}/points", (*images, None, 2)),
+                array(f"{name}/share", images),
+                array(f"{name}/confidence", images),
+            )
+            for name in known.structures
         }
-        return record, {name: _array(file, name, shape) for name, shape in shapes.items()}
+        return Work(
+            found,
+            array("centers", (*images, 2)),
+            known.acquisition,
+            known.provenance,
+            known.edits,
+            known.orientation,
+            known.findings,
+            saved_digest=known.images_digest,
+        )
 
 
 def _array(file: zipfile.ZipFile, name: str, expected: tuple[int | None, ...]) -> Array:
@@ -94,6 +103,4 @@ def _array(file: zipfile.ZipFile, name: str, expected: tuple[int | None, ...]) -
 
 @cache
 def _parser() -> Any:
-    from pydantic import TypeAdapter
-
-    return TypeAdapter(Record)
+    return TypeAdapter(_Description)

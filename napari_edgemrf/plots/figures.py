@@ -9,7 +9,7 @@ import numpy as np
 from ..analysis.indices import Indices
 from ..analysis.regional import RINGS
 from ..arrays import Array
-from ..data.edits import WALLS
+from ..data.structures import STRUCTURES
 from ..geometry import polar
 from .pictures import COLORS
 
@@ -105,7 +105,7 @@ def unrolled(
         above = cost - cost.min(axis=1, keepdims=True)
         glow = np.exp(-4 * above / (np.median(above) + 1e-9)).T
         ax.imshow(glow, cmap="cool", alpha=0.65 * glow, vmin=0, vmax=1, **shown)
-    for wall, labels in zip(WALLS, [] if path is None else path, strict=False):
+    for wall, labels in zip(STRUCTURES, [] if path is None else path, strict=False):
         ax.plot(labels, color=COLORS[wall], linewidth=1.2)
     radii = np.array([5, 10, 20, 40, 80])
     ax.set_yticks(polar.label_of(radii), list(map(str, radii)))

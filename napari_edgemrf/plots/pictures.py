@@ -1,17 +1,17 @@
-"""Small pictures and tables as HTML, for notebooks and reports."""
+"""Colours, grey windows and small pictures, for every view."""
 
 import base64
-from collections.abc import Iterable, Sequence
-from html import escape
+from collections.abc import Sequence
 from io import BytesIO
 
 import numpy as np
 
 from ..arrays import Array
+from ..data.structures import STRUCTURES
+from ..data.work import Work
 
 COLORS = {
-    "endo": "#ff5a5a",
-    "epi": "#3fdc8f",
+    **{name: structure.color for name, structure in STRUCTURES.items()},
     "doubtful": "#ffc53d",
     "pin": "#5cc8ff",
     "center": "#4d7cff",
@@ -23,6 +23,19 @@ def window(images: Array) -> tuple[float, float]:
     """The intensities to show as black and white."""
     low, high = np.percentile(images[..., ::3, ::3], [0.5, 99.5])
     return float(low), float(max(high, low + 1e-6))
+
+
+def view_box(work: Work, frames: Sequence[int]) -> tuple[Array, Array]:
+    """The first pixel and the size of a box around the heart on some frames."""
+    shape, pixel_mm = np.array(work.acquisition.shape[2:]), work.acquisition.pixel_mm
+    points = np.concatenate([each.points[frames].reshape(-1, 2) for each in work.contours.values()])
+    points = points[np.isfinite(points[:, 0])]
+    if not len(points):
+        return np.zeros(2, int), shape
+    side = 1.6 * (np.ptp(points, axis=0) * pixel_mm).max() / pixel_mm
+    size = np.clip(side, 16, shape).astype(int)
+    middle = (points.min(axis=0) + points.max(axis=0)) / 2
+    return np.clip(np.rint(middle - size / 2), 0, shape - size).astype(int), size
 
 
 def to_bytes(images: Array, limits: tuple[float, float]) -> Array:
@@ -58,10 +71,3 @@ def strip(images: Sequence[Array], walls: Sequence[dict[str, Array]] = (), size:
     return (
         f'<img alt="short-axis images" width="{picture.shape[1] // 2}" src="{data_uri(picture)}">'
     )
-
-
-def summary(picture: str, rows: Iterable[tuple[str, str]], notes: Iterable[str]) -> str:
-    """A picture above a table of (label, value) and some notes."""
-    cells = "".join(f"<tr><th>{escape(k)}</th><td>{escape(v)}</td></tr>" for k, v in rows)
-    remarks = "".join(f"<p><b>Note:</b> {escape(note)}</p>" for note in notes)
-    return f"<div>{picture}{remarks}<table>{cells}</table></div>"

@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
+from ..arrays import PathLike
+from ..data.checking import checking_arguments
 from ..data.edits import Edits, Point
 from ..data.model import Model, Theta, load_model
 from ..data.study import Study
 from ..errors import EdgeMRFError
-from ..io.atomic import PathLike
 from ..result import Result
 from .parallel import Progress
 from .pipeline import Pipeline
@@ -19,11 +21,12 @@ __all__ = ["Center", "Pipeline", "Progress", "clicks_at", "segment"]
 Center = Sequence[float] | Sequence[Sequence[float]]
 
 
+@checking_arguments
 def segment(
     study: Study,
     *,
     model: Model | PathLike = "default",
-    center: Center | None = None,
+    center: Any = None,
     theta: Theta | None = None,
     edits: Edits | None = None,
     progress: Progress | None = None,
@@ -43,11 +46,6 @@ def segment(
     ------
     NoVentricleError : if the images show no left ventricle in short axis
     """
-    if not isinstance(study, Study):
-        raise EdgeMRFError(
-            f"segment takes a Study, not a {type(study).__name__}. "
-            "Make one with open_study(path) or Study(images, spacing)."
-        )
     edits = Edits() if edits is None else edits
     if center is not None:
         edits = replace(edits, clicks=clicks_at(center))

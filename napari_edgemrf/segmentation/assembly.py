@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from .. import contours
-from ..analysis.regional import Orientation
 from ..arrays import Array
-from ..data.edits import WALLS, Edits
+from ..data.edits import Edits
+from ..data.structures import STRUCTURES
 from ..data.study import Study
-from ..io.work_file import Provenance
+from ..data.work import Contours, Orientation, Provenance
 from ..result import Result
 from . import extent
 from .outline import Outline
@@ -59,17 +59,18 @@ def assemble(
         unseen = coverage[0, frames, click.slice] == 0
         coverage[:, frames, click.slice][:, unseen] = 1
         confidence[frames, click.slice][unseen] = 0
-    for frame, z in edits.added:
-        coverage[:, frame, z], confidence[frame, z] = 1, quality[frame, z]
+    decided = [(list(STRUCTURES).index(k[0]), *k[1:], v) for k, v in edits.counted().items()]
+    for wall, frame, z, _ in (each for each in decided if each[-1]):
+        coverage[wall, frame, z], confidence[frame, z] = 1, quality[frame, z]
     for pin in edits.pins:
         # A pin corrects a wall's place. It decides the extent only where there was no wall.
-        inner = WALLS.index(pin.wall)
+        inner = list(STRUCTURES).index(pin.wall)
         if not coverage[inner, pin.frame, pin.slice]:
             coverage[inner:, pin.frame, pin.slice] = 1
         if pin.wall == "endo" and coverage[0, pin.frame, pin.slice] == 1:
             confidence[pin.frame, pin.slice] = 1
-    for frame, z in edits.dropped:
-        coverage[:, frame, z], confidence[frame, z] = 0, 1
+    for wall, frame, z, _ in (each for each in decided if not each[-1]):
+        coverage[wall, frame, z], confidence[frame, z] = 0, 1
     coverage *= contours.exists(walls)
     walls[coverage == 0] = np.nan
 
@@ -79,10 +80,10 @@ def assemble(
         down, right = (np.array([point.row, point.col]) - middle) * survey.pixel_mm
         orientation = replace(orientation, anterior=float(np.arctan2(down, right)))
     return Result(
-        endo=walls[0],
-        epi=walls[1],
-        wall_coverage=coverage,
-        confidence=confidence,
+        contours={
+            name: Contours(points, share, confidence)
+            for name, points, share in zip(STRUCTURES, walls, coverage, strict=True)
+        },
         centers=centers,
         acquisition=study.acquisition,
         provenance=provenance,

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..arrays import Array
-from ..data.study import Acquisition
+from ..data.acquisition import Acquisition
 from ..geometry import temporal
 
 # A slice counts in part between these two chances that it holds ventricle.

@@ -7,9 +7,10 @@ import numpy as np
 
 from .. import contours
 from ..arrays import Array
-from ..data.edits import WALLS, Edits, Point
+from ..data.acquisition import Acquisition
+from ..data.edits import Edits, Point
 from ..data.model import WEIGHTS, Model, Theta
-from ..data.study import Acquisition
+from ..data.structures import STRUCTURES
 from ..errors import EdgeMRFError
 from ..geometry import polar
 from ..io.readers.labelled import Case, Drawn
@@ -128,7 +129,7 @@ def fit_corrections(
     walls: list[Drawn] = [{}, {}]
     for pin in result.edits.pins:
         if contours.exists(outline := getattr(result, pin.wall)[pin.frame, pin.slice]):
-            walls[WALLS.index(pin.wall)][pin.frame, pin.slice] = outline
+            walls[list(STRUCTURES).index(pin.wall)][pin.frame, pin.slice] = outline
     if not any(walls) or result.study is None:
         raise EdgeMRFError("There are no corrections to fit θ to. Pin or draw a contour first.")
     targets = targets_of(Pipeline(result.study, model), result.edits, walls)

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..arrays import Array
+from ..data.acquisition import Acquisition
 from ..data.edits import Edits
 from ..data.model import Theta
-from ..data.study import Acquisition
 from ..features import learned, pins
 from ..geometry import polar
 from ..mrf import Energy, Solution, solve

@@ -11,9 +11,9 @@ from ..arrays import Array
 from ..data.edits import Edits, Point
 from ..data.model import Model, Theta
 from ..data.study import Study
+from ..data.work import Provenance
 from ..features import learned, paper
 from ..geometry import temporal
-from ..io.work_file import Provenance
 from ..mrf import solve
 from ..result import Result
 from .assembly import assemble
@@ -113,7 +113,10 @@ class Pipeline:
 
     def stale(self, theta: Theta, edits: Edits) -> dict[int, object]:
         """The slices whose θ or edits have changed, each with the inputs that it now has."""
-        needed = {*np.flatnonzero(self.survey(edits).candidates), *(z for _, z in edits.added)}
+        needed = {
+            *np.flatnonzero(self.survey(edits).candidates),
+            *(each[-1] for each in edits.added),
+        }
         needed |= {edit.slice for edit in (*edits.clicks, *edits.pins, *edits.centers)}
         stale: dict[int, object] = {}
         for z in range(self.study.shape[1]):

@@ -8,9 +8,9 @@ import numpy as np
 
 from .. import contours
 from ..arrays import Array
+from ..data.acquisition import Acquisition
 from ..data.edits import Point
 from ..data.model import Model
-from ..data.study import Acquisition
 from ..errors import EdgeMRFError, NoVentricleError
 from ..features import learned
 from ..geometry import polar, temporal

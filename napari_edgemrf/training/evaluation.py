@@ -11,13 +11,12 @@ from .. import contours
 from ..analysis import metrics, regional
 from ..analysis.indices import MYOCARDIUM_G_PER_ML, slab_thickness
 from ..analysis.metrics import Agreement
-from ..arrays import Array
-from ..data.edits import WALLS
+from ..arrays import Array, PathLike
 from ..data.model import Model, Theta, load_model
+from ..data.structures import STRUCTURES
 from ..errors import NoVentricleError
-from ..io.atomic import PathLike
 from ..io.readers.labelled import ACDC_CAVITY, ACDC_MYOCARDIUM, Case, find_cases
-from ..result import CAVITY, MYOCARDIUM, Result
+from ..result import Result
 from ..segmentation import Progress, segment
 from ..segmentation.fitting import clicks_for
 
@@ -107,7 +106,7 @@ def contour_dice(found: Array, reference: Array, shape: tuple[int, ...]) -> floa
 def contour_scores(case: Case, result: Result | None, walls: int) -> dict[str, float]:
     """Sunnybrook's protocol. A contour that the reference has and we lack is bad, with Dice 0."""
     scores = {}
-    for wall in WALLS[:walls]:
+    for wall in list(STRUCTURES)[:walls]:
         dices, good = [], []
         for image, reference in getattr(case, wall).items():
             if result is None or not contours.exists(found := getattr(result, wall)[image]):
@@ -162,9 +161,11 @@ def _volume_scores(case: Case, result: Result) -> dict[str, float]:
     for phase, t in {"ed": ed, "es": es}.items():
         if t in case.masks:
             labels, masks = result.labels(t), case.masks[t]
-            scores[f"cavity_dice_{phase}"] = metrics.dice(labels == CAVITY, masks == ACDC_CAVITY)
+            scores[f"cavity_dice_{phase}"] = metrics.dice(
+                labels == STRUCTURES["endo"].label, masks == ACDC_CAVITY
+            )
             scores[f"myocardium_dice_{phase}"] = metrics.dice(
-                labels == MYOCARDIUM, masks == ACDC_MYOCARDIUM
+                labels == STRUCTURES["epi"].label, masks == ACDC_MYOCARDIUM
             )
     ours, (edv, whole), esv = result.indices(), volumes[ed], volumes[es][0]
     theirs = {"ef_percent": 100 * (1 - esv / edv), "edv_ml": edv, "esv_ml": esv}

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import torch
 
-from ..io.atomic import PathLike
+from ..arrays import PathLike
 from ..io.readers.labelled import Case
 from .architecture import Locator, WallNetwork, load_weights, to_onnx
 from .descent import Pool, descend

@@ -9,10 +9,11 @@ import numpy as np
 from tqdm import tqdm
 
 from .. import contours
+from ..arrays import PathLike
 from ..data.model import Model, load_model
 from ..errors import EdgeMRFError, NoVentricleError
 from ..geometry import polar
-from ..io.atomic import PathLike, write_text, writing
+from ..io.atomic import write_text, writing
 from ..io.readers.labelled import Case, find_cases
 from ..segmentation import Pipeline
 from ..segmentation.fitting import clicks_for, fit, targets_of

@@ -6,7 +6,8 @@ from shapes import circle
 
 from napari_edgemrf.analysis import regional
 from napari_edgemrf.analysis.indices import measure
-from napari_edgemrf.data.study import Acquisition
+from napari_edgemrf.data.acquisition import Acquisition
+from napari_edgemrf.data.work import Contours
 
 BEAT = 20 - 6 * np.sin(np.pi * np.arange(20) / 20) ** 2
 
@@ -16,7 +17,7 @@ def cylinder(radii, slices=6, spacing=(10, 1, 1), phases=(), **known):
     endo = radii[..., None, None] * circle(1)
     epi = np.sqrt(radii**2 + 300)[..., None, None] * circle(1)
     acquisition = Acquisition((*radii.shape, 64, 64), spacing, **known)
-    return measure(acquisition, endo, epi, np.ones((2, *radii.shape)), *phases)
+    return measure(acquisition, {"endo": Contours.whole(endo), "epi": Contours.whole(epi)}, *phases)
 
 
 def test_every_index_of_a_whole_beat():

@@ -115,7 +115,12 @@ def test_the_insertion_point_can_be_dragged_and_turns_the_segments(dicom_result)
 def test_doubts_are_walked_by_the_ejection_fraction_at_stake(result):
     confidence = np.ones_like(result.confidence)
     confidence[3, 4] = confidence[7, 8] = confidence[7, 0] = 0.5
-    editor = em.Editor(replace(result, confidence=confidence))
+    editor = em.Editor(
+        replace(
+            result,
+            contours={**result.contours, "endo": replace(result.of("endo"), confidence=confidence)},
+        )
+    )
     walk = [editor.next_doubt() for _ in range(4)]
     assert [(doubt.frame, doubt.slice) for doubt in walk] == [(7, 0), (7, 8), (3, 4), (7, 0)]
     assert walk[0].left_out
@@ -167,7 +172,7 @@ def test_saved_work_holds_no_identifier_path_or_pickle(dicom_result, dicom_folde
         text = file.read("work.json").decode()
         for name in set(file.namelist()) - {"work.json"}:
             assert np.load(file.open(name), allow_pickle=False).dtype.kind == "f"
-    assert json.loads(text)["format"] == 1
+    assert json.loads(text)["format"] == 2
     assert not any(secret in text for secret in [*SECRETS.values(), dicom_folder.name, "/"])
 
 

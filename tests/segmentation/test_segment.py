@@ -10,12 +10,13 @@ from skimage.measure import points_in_poly
 import napari_edgemrf as em
 from napari_edgemrf import contours
 from napari_edgemrf.analysis.indices import measure
+from napari_edgemrf.data.work import Contours
 from napari_edgemrf.training.evaluation import contour_dice
 
 
 def true_indices(phantom):
-    coverage = 1.0 * contours.exists(np.array([phantom.endo, phantom.epi]))
-    return measure(phantom.study.acquisition, phantom.endo, phantom.epi, coverage)
+    truth = {"endo": Contours.whole(phantom.endo), "epi": Contours.whole(phantom.epi)}
+    return measure(phantom.study.acquisition, truth)
 
 
 def mid_dice(result, phantom):

@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from pathlib import Path
 
+from ...arrays import PathLike
 from ...errors import EdgeMRFError
 from ...result import Result
-from ..atomic import PathLike, writing
+from ..atomic import writing
 from .dicom_seg import write_dicom_seg
 from .labels import write_labels
 from .report import write_report

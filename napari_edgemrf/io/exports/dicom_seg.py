@@ -4,6 +4,7 @@ import warnings
 from pathlib import Path
 from typing import Any
 
+from ...data.structures import STRUCTURES
 from ...errors import EdgeMRFError, reading
 from ...result import Result
 
@@ -25,16 +26,17 @@ def write_dicom_seg(result: Result, folder: Path) -> None:
     version = result.provenance.version
     analysis = Code("123110", "DCM", "Artificial Intelligence")
     algorithm = highdicom.AlgorithmIdentificationSequence("napari-edgemrf", analysis, version)
-    parts = [
-        Code("87878005", "SCT", "Left ventricle"),
-        Code("74281007", "SCT", "Myocardium"),
-    ]
-    structure = Code("91723000", "SCT", "Anatomical Structure")
+    category = Code("91723000", "SCT", "Anatomical Structure")
     how = "SEMIAUTOMATIC" if result.edits else "AUTOMATIC"
-    descriptions = [
-        highdicom.seg.SegmentDescription(number, label, structure, part, how, algorithm)
-        for number, label, part in zip((1, 2), ("LV cavity", "LV myocardium"), parts, strict=True)
-    ]
+    descriptions = []
+    for structure in (STRUCTURES[name] for name in result.contours):
+        code, meaning = structure.concept
+        concept = Code(code, "SCT", meaning)
+        descriptions.append(
+            highdicom.seg.SegmentDescription(
+                structure.label, structure.region, category, concept, how, algorithm
+            )
+        )
     folder.mkdir()
     series_uid, identity = highdicom.UID(), _identity(next(iter(sources.values())))
     for frame in range(len(result.endo)):

@@ -5,24 +5,19 @@ from pathlib import Path
 
 import numpy as np
 
-from ...result import Result
+from ...analysis.labels import label_image
+from ...data.structures import legend
+from ...data.work import Work
 
-LEGEND = "1 = left-ventricular cavity, 2 = myocardium"
 
-
-def write_labels(result: Result, path: Path) -> None:
+def write_labels(result: Work, path: Path) -> None:
     """Write NIfTI, in the axes of the source. Slices go to the nearest plane of an even grid."""
     import nibabel
 
     known = result.acquisition
-    if known.shifts_px:
-        shifts = np.array(known.shifts_px)[:, None]
-        result = replace(result, endo=result.endo + shifts, epi=result.epi + shifts)
-    labels = result.labels()
-    slice_mm, row_mm, column_mm = known.spacing or (1.0, 1.0, 1.0)
-    affine = np.array(known.affine or np.diag([-column_mm, -row_mm, slice_mm, 1]))
+    labels, affine = label_image(_on_first_grid(result)), known.grid_affine
     if known.positions_mm and known.spacing:
-        planes = known.slice_positions / slice_mm
+        planes = known.slice_positions / known.spacing[0]
         apart = np.abs(np.arange(round(planes[-1]) + 1)[:, None] - planes)
         if not np.array_equal(apart.argmin(axis=1), np.arange(len(planes))):
             labels = labels[:, apart.argmin(axis=1)] * (apart.min(axis=1) < 0.6)[:, None, None]
@@ -34,6 +29,17 @@ def write_labels(result: Result, path: Path) -> None:
     image.set_sform(image.affine, 1)
     image.header.set_xyzt_units("mm", "sec")
     image.header["pixdim"][4] = (known.frame_ms or 1000) / 1000
-    image.header["descrip"] = LEGEND
+    image.header["descrip"] = legend(result.contours)
     image.header.set_intent("label")
     image.to_filename(path)
+
+
+def _on_first_grid(work: Work) -> Work:
+    """The contours in the pixels of slice 0, whose field of view the other slices may not share."""
+    known = work.acquisition
+    origins = np.array([known.plane(index).origin for index in range(known.shape[1])])
+    shifts = known.plane(0).from_patient(origins)[:, None]
+    if not known.planes or np.abs(shifts).max() <= 0.05:
+        return work
+    moved = {name: replace(c, points=c.points + shifts) for name, c in work.contours.items()}
+    return replace(work, contours=moved)

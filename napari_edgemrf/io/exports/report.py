@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from ... import contours, plots
+from ...analysis.doubts import DOUBTFUL
 from ...arrays import Array
-from ...data.edits import WALLS
 from ...plots import pictures
-from ...result import DOUBTFUL, Result
+from ...result import Result
 
 MAX_MOVIE_FRAMES = 60
 MAX_DOUBTS = 12
@@ -85,8 +85,8 @@ def _tiler(result: Result) -> Callable[[list[int], int], dict[str, Any]]:
     def tile(frames: list[int], z: int) -> dict[str, Any]:
         paths = []
         for place, t in enumerate(frames):
-            for wall in WALLS:
-                if contours.exists(outline := getattr(result, wall)[t, z]):
+            for wall, found in result.contours.items():
+                if contours.exists(outline := found.points[t, z]):
                     points = (outline - corner + 0.5)[:, ::-1] + (place * size[1], 0)
                     doubted = wall == "endo" and result.confidence[t, z] < DOUBTFUL
                     text = " ".join(map("{:.1f}".format, points.ravel().tolist()))

@@ -9,9 +9,10 @@ import numpy as np
 
 from ... import contours
 from ...arrays import Array
-from ...data.edits import WALLS
+from ...data.structures import legend
 from ...result import Result
-from .labels import LEGEND
+
+SUNNYBROOK_LETTERS = {"endo": "i", "epi": "o"}
 
 
 def write_indices(result: Result, path: Path) -> None:
@@ -37,16 +38,16 @@ def write_indices(result: Result, path: Path) -> None:
             "es_thickness_mm": listed(segments.es_thickness_mm),
             "thickening_percent": listed(segments.thickening_percent),
         },
-        "labels": LEGEND,
+        "labels": legend(result.contours),
         **asdict(result.provenance),
     }
     path.write_text(json.dumps(facts, indent=1, allow_nan=False) + "\n", "utf-8")
 
 
 def _outlines(result: Result) -> Iterator[tuple[str, int, int, list[list[float]]]]:
-    for wall in WALLS:
-        for frame, index in np.argwhere(contours.exists(getattr(result, wall))).tolist():
-            yield wall, frame, index, getattr(result, wall)[frame, index].tolist()
+    for name, found in result.contours.items():
+        for frame, index in np.argwhere(contours.exists(found.points)).tolist():
+            yield name, frame, index, found.points[frame, index].tolist()
 
 
 def write_contours_csv(result: Result, path: Path) -> None:
@@ -63,12 +64,16 @@ def write_sunnybrook(result: Result, folder: Path) -> None:
 
     Where those are not unique, images are counted from 1, frames first.
     """
-    sources = result.study.sources if result.study else {}
-    numbers = {place: image.instance for place, image in sources.items()}
+    numbers = {
+        (frame, index): number
+        for index, frames in enumerate(result.acquisition.instances or ())
+        for frame, number in enumerate(frames)
+        if number is not None
+    }
     numbered = len(set(numbers.values())) == len(numbers) > 0
     folder.mkdir()
     for wall, frame, index, points in _outlines(result):
         number = numbers.get((frame, index)) if numbered else index * len(result.endo) + frame + 1
         if number is not None:
-            name = f"IM-0001-{number:04}-{'i' if wall == 'endo' else 'o'}contour-auto.txt"
+            name = f"IM-0001-{number:04}-{SUNNYBROOK_LETTERS[wall]}contour-auto.txt"
             (folder / name).write_text("".join(f"{c:.3f} {r:.3f}\n" for r, c in points), "utf-8")

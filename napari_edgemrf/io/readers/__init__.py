@@ -1,12 +1,14 @@
 """Files in, a `Study` out."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 
+from ...arrays import PathLike
+from ...data.acquisition import Spacing
+from ...data.checking import checking_arguments
 from ...data.study import Study
 from ...errors import EdgeMRFError
-from ..atomic import PathLike
 from .array_files import read_npy, read_ome_zarr, read_tiff, read_york, study_from_array
 
 __all__ = ["is_study_file", "open_study", "study_from_array", "study_name"]
@@ -29,11 +31,12 @@ READERS: dict[str, Callable[[Path], Study]] = {
 }
 
 
+@checking_arguments
 def open_study(
     path: PathLike,
     *,
     series: str | int | None = None,
-    spacing: Sequence[float] | None = None,
+    spacing: Spacing | None = None,
     height_cm: float | None = None,
     weight_kg: float | None = None,
 ) -> Study:

@@ -8,7 +8,8 @@ from xml.etree import ElementTree
 
 import numpy as np
 
-from ...data.study import Study, check_shape
+from ...data.acquisition import check_shape
+from ...data.study import Study
 from ...errors import EdgeMRFError, reading
 
 MM_PER_UNIT = {

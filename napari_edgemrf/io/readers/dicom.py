@@ -10,11 +10,13 @@ from pydicom.pixels.utils import iter_pixels, pixel_array
 from pydicom.uid import ImplicitVRLittleEndian
 
 from ...arrays import Array
-from ...data.study import Study, check_shape
+from ...data.acquisition import check_shape
+from ...data.study import Study
 from ...errors import EdgeMRFError, reading
+from ...geometry.planes import Plane
 from .dicom_frames import Timeline, align_frames
 from .dicom_headers import File, Header, open_file, read_headers
-from .dicom_stacks import Shot, Stack, choose_stack
+from .dicom_stacks import SliceCine, Stack, choose_stack
 from .lazy import LazySlices
 
 MAX_GAP_RATIO = 2.2
@@ -29,22 +31,22 @@ def read_dicom(path: Path, series: str | None = None) -> Study:
         raise EdgeMRFError(damaged[0] if damaged else f"{path} holds no images that can be read.")
     stack = choose_stack(headers, series, path)
     slices = stack.slices()
-    shots = [_latest_whole(repeats) for repeats in slices]
-    check_shape((max(map(len, shots)), len(shots), *shots[0][0].size), path)
-    if shots[0][0].position is None and len(shots[0]) > 1:
+    cines = [_latest_whole(repeats) for repeats in slices]
+    check_shape((max(map(len, cines)), len(cines), *cines[0][0].size), path)
+    if cines[0][0].position is None and len(cines[0]) > 1:
         raise EdgeMRFError(
             f"{path} has no image positions (ImagePositionPatient), so slices cannot be told "
             "from frames. Export it again with its geometry."
         )
-    timeline = align_frames(shots, path)
-    shape = (timeline.frames, len(shots), *shots[0][0].size)
+    timeline = align_frames(cines, path)
+    shape = (timeline.frames, len(cines), *cines[0][0].size)
     missing = tuple(
         (frame, index)
         for index, images in enumerate(timeline.images)
         for frame in range(timeline.frames)
         if frame not in images
     )
-    placement, notes = _placement(stack, shots, path)
+    placement, notes = _placement(stack, cines, path)
     if damaged and (missing or notes):
         raise EdgeMRFError(f"{damaged[0]}. Restore it, or remove it to go on without that image.")
     # Notes are shared with the results, so they name no file.
@@ -52,7 +54,7 @@ def read_dicom(path: Path, series: str | None = None) -> Study:
         notes.append(f"{len(damaged)} damaged DICOM file(s) beside the cine were passed over.")
     for index, repeats in enumerate(slices):
         if len(repeats) > 1:
-            used = "the later" if shots[index] is repeats[-1] else "the last complete one"
+            used = "the later" if cines[index] is repeats[-1] else "the last complete one"
             notes.append(f"Slice {index} was acquired {len(repeats)} times; {used} is used.")
     if missing:
         where = ", ".join(str(index) for index in sorted({index for _, index in missing}))
@@ -61,7 +63,7 @@ def read_dicom(path: Path, series: str | None = None) -> Study:
             "their contours follow the frames beside them."
         )
 
-    images = [image for shot in shots for image in shot]
+    images = [image for cine in cines for image in cine]
     stored = np.result_type(*{image.dtype for image in images})
     dtype = stored if all(image.rescale == (1, 0) for image in images) else np.float32
     study = Study(
@@ -70,6 +72,8 @@ def read_dicom(path: Path, series: str | None = None) -> Study:
         frame_ms=timeline.frame_ms,
         beat_ms=timeline.beat_ms,
         triggered=timeline.timed and min(image.trigger_ms or 0 for image in images) < 40,
+        times_ms=_by_slice(timeline, "trigger_ms") if timeline.timed else None,
+        instances=_by_slice(timeline, "instance"),
         missing=missing,
         height_cm=images[0].height_cm,
         weight_kg=images[0].weight_kg,
@@ -85,16 +89,18 @@ def read_dicom(path: Path, series: str | None = None) -> Study:
     return study
 
 
-def _latest_whole(repeats: list[Shot]) -> Shot:
+def _latest_whole(repeats: list[SliceCine]) -> SliceCine:
     """The last acquisition of a slice that was not broken off."""
     most = max(map(len, repeats))
-    return [shot for shot in repeats if len(shot) > 0.7 * most][-1]
+    return [cine for cine in repeats if len(cine) > 0.7 * most][-1]
 
 
-def _placement(stack: Stack, shots: list[Shot], path: Path) -> tuple[dict[str, Any], list[str]]:
+def _placement(
+    stack: Stack, cines: list[SliceCine], path: Path
+) -> tuple[dict[str, Any], list[str]]:
     """The study's spacing and place in the patient, and notes on its gaps."""
-    first = shots[0][0]
-    depths = np.array([stack.depth(shot) for shot in shots])
+    first = cines[0][0]
+    depths = np.array([stack.depth(cine) for cine in cines])
     gaps = np.diff(depths)
     usual = float(np.quantile(gaps, 0.5, method="lower")) if len(gaps) else first.thickness_mm or 8
     if first.pixel_mm is None:
@@ -128,11 +134,24 @@ def _placement(stack: Stack, shots: list[Shot], path: Path) -> tuple[dict[str, A
             [along_row * column_mm, along_column * row_mm, stack.normal * usual, first.position]
         )
         placement["affine"] = tuple(map(tuple, (np.diag([-1, -1, 1, 1]) @ lps).tolist()))
-        origins = np.array([shot[0].position for shot in shots]) - first.position
-        shifts = origins @ np.transpose([along_column / row_mm, along_row / column_mm])
-        if np.abs(shifts).max() > 0.05:
-            placement["shifts_px"] = tuple(map(tuple, shifts.tolist()))
+        placement["planes"] = [_plane(cine[0]) for cine in cines]
     return placement, notes
+
+
+def _plane(image: Header) -> Plane:
+    assert image.orientation and image.position and image.pixel_mm
+    along_row, along_column = np.reshape(image.orientation, (2, 3))
+    row_mm, column_mm = image.pixel_mm
+    lps = np.array([image.position, along_column * row_mm, along_row * column_mm])
+    return Plane(*map(tuple, (lps * [-1, -1, 1]).tolist()))
+
+
+def _by_slice(timeline: Timeline, fact: str) -> list[list[Any]]:
+    """A field of each image's header, by slice and frame."""
+    return [
+        [getattr(images.get(frame), fact, None) for frame in range(timeline.frames)]
+        for images in timeline.images
+    ]
 
 
 def _decode(images: dict[int, Header], shape: tuple[int, ...], dtype: Any) -> Array:

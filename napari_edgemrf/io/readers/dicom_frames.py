@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from ...data.study import Timing
+from ...data.acquisition import Timing
 from ...errors import EdgeMRFError
 from .dicom_headers import Header
-from .dicom_stacks import CINE_FRAMES, Shot
+from .dicom_stacks import CINE_FRAMES, SliceCine
 
 MIN_FRAME_SHARE = 0.5
 MAX_HOLE_SHARE = 0.2
@@ -29,17 +29,17 @@ class Timeline:
     notes: list[str]
 
 
-def align_frames(shots: list[Shot], path: Path) -> Timeline:
+def align_frames(cines: list[SliceCine], path: Path) -> Timeline:
     """Order each slice's images in time, and match phases between slices."""
-    timed = all(len({i.trigger_ms for i in shot} - {None}) == len(shot) > 1 for shot in shots)
-    shots = [sorted(shot, key=_trigger) if timed else _by_number(shot, path) for shot in shots]
-    counts = Counter(map(len, shots))
+    timed = all(len({i.trigger_ms for i in cine} - {None}) == len(cine) > 1 for cine in cines)
+    cines = [sorted(cine, key=_trigger) if timed else _by_number(cine, path) for cine in cines]
+    counts = Counter(map(len, cines))
     frames = max(counts, key=lambda count: (counts[count], count))
     timeline = Timeline(frames, [], timed, "cycle", None, None, [])
     if timed:
-        _place_by_time(timeline, shots)
+        _place_by_time(timeline, cines)
     else:
-        _place_by_number(timeline, shots, path)
+        _place_by_number(timeline, cines, path)
     if timeline.frames < CINE_FRAMES:
         timeline.timing = "unlinked"
 
@@ -60,33 +60,33 @@ def _trigger(image: Header) -> float:
     return image.trigger_ms or 0.0
 
 
-def _by_number(shot: Shot, path: Path) -> Shot:
+def _by_number(cine: SliceCine, path: Path) -> SliceCine:
     for key in (lambda i: i.phase or 0, lambda i: i.instance, lambda i: i.acquired):
-        if len(set(map(key, shot))) == len(shot):
-            return sorted(shot, key=key)
+        if len(set(map(key, cine))) == len(cine):
+            return sorted(cine, key=key)
     raise EdgeMRFError(
         f"{path}: the order of the frames is unknown, as they have neither trigger times nor "
         "distinct instance numbers. Export the series again with its headers."
     )
 
 
-def _place_by_number(timeline: Timeline, shots: list[Shot], path: Path) -> None:
+def _place_by_number(timeline: Timeline, cines: list[SliceCine], path: Path) -> None:
     frames = timeline.frames
-    for index, shot in enumerate(shots):
-        steps = np.diff([image.instance for image in shot])
+    for index, cine in enumerate(cines):
+        steps = np.diff([image.instance for image in cine])
         slots = np.r_[0, np.cumsum(steps) // max(steps.min(initial=10**9), 1)].astype(int)
-        if len(shot) == frames:
+        if len(cine) == frames:
             slots = np.arange(frames)
-        elif slots[-1] != frames - 1 or len(set(slots)) < len(shot):
+        elif slots[-1] != frames - 1 or len(set(slots)) < len(cine):
             raise EdgeMRFError(
-                f"{path}: slice {index} has {len(shot)} frames where others have {frames}, and "
+                f"{path}: slice {index} has {len(cine)} frames where others have {frames}, and "
                 "there are no trigger times to match them by. Export it again with its headers."
             )
-        timeline.images.append(dict(zip(slots.tolist(), shot, strict=True)))
+        timeline.images.append(dict(zip(slots.tolist(), cine, strict=True)))
 
 
-def _place_by_time(timeline: Timeline, shots: list[Shot]) -> None:
-    times = [np.array([_trigger(image) for image in shot]) for shot in shots]
+def _place_by_time(timeline: Timeline, cines: list[SliceCine]) -> None:
+    times = [np.array([_trigger(image) for image in cine]) for cine in cines]
     steps = [_step(np.diff(own)) for own in times]
     ticks = [
         np.r_[0, np.cumsum(np.maximum(np.rint(np.diff(own) / step), 1))].astype(int)
@@ -97,16 +97,16 @@ def _place_by_time(timeline: Timeline, shots: list[Shot]) -> None:
     whole = [index for index, own in enumerate(ticks) if own[-1] + 1 == frames]
     usual_start = np.median([times[index][0] for index in whole])
     usual_ms = frames * np.median([steps[index] for index in whole])
-    stated = [beat for index in whole if (beat := shots[index][0].beat_ms)]
+    stated = [beat for index in whole if (beat := cines[index][0].beat_ms)]
     coverage = usual_ms / np.median(stated) if stated else 1.0
 
     durations = []
-    for index, (shot, own, step) in enumerate(zip(shots, ticks, steps, strict=True)):
+    for index, (cine, own, step) in enumerate(zip(cines, ticks, steps, strict=True)):
         count = int(own[-1]) + 1
         if count != frames:
             # Frames were lost at an end, or the slice divides its beat otherwise:
             # believe whichever gives the likelier beat.
-            expected = shot[0].beat_ms * coverage if shot[0].beat_ms else usual_ms
+            expected = cine[0].beat_ms * coverage if cine[0].beat_ms else usual_ms
             if count < frames and abs(frames * step - expected) < abs(count * step - expected):
                 own = own + np.clip(
                     round((times[index][0] - usual_start) / step), 0, frames - count
@@ -119,7 +119,7 @@ def _place_by_time(timeline: Timeline, shots: list[Shot]) -> None:
                 )
         phases = own * frames / count
         farthest_first = np.argsort(-np.abs(phases - np.rint(phases)), kind="stable")
-        timeline.images.append({round(phases[i]) % frames: shot[i] for i in farthest_first})
+        timeline.images.append({round(phases[i]) % frames: cine[i] for i in farthest_first})
         durations.append(count * step)
 
     duration = float(np.mean(durations))

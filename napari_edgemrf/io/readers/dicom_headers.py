@@ -14,7 +14,7 @@ import numpy as np
 import pydicom
 from pydicom.dataset import Dataset
 
-from ...data.study import check_shape
+from ...data.acquisition import check_shape
 from ...errors import EdgeMRFError, one_line, reading
 
 MAX_FILES = 300_000

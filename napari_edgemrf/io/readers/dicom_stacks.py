@@ -22,39 +22,39 @@ OTHER_NAMES = re.compile(
     r"flow|venc|molli|sasha|map|perf|tagg|scout|locali[sz]|psir|(?<![a-z])(lge|tag)(?![a-z])", re.I
 )
 
-Shot = list[Header]
+SliceCine = list[Header]
 """The frames of one acquisition of one slice."""
 
 
 @dataclass
 class Stack:
-    """Parallel shots, in the order in which they were acquired."""
+    """Parallel cines, in the order in which they were acquired."""
 
     normal: Array
-    shots: list[Shot] = field(default_factory=list)
+    cines: list[SliceCine] = field(default_factory=list)
 
-    def depth(self, shot: Shot) -> float:
-        """A shot's position along the normal, in mm."""
-        return float(np.dot(shot[0].position or (0, 0, 0), self.normal))
+    def depth(self, cine: SliceCine) -> float:
+        """A cine's position along the normal, in mm."""
+        return float(np.dot(cine[0].position or (0, 0, 0), self.normal))
 
-    def slices(self) -> list[list[Shot]]:
-        """The shots at each position, earliest first, in order of position."""
-        depths = np.array([self.depth(shot) for shot in self.shots])
+    def slices(self) -> list[list[SliceCine]]:
+        """The cines at each position, earliest first, in order of position."""
+        depths = np.array([self.depth(cine) for cine in self.cines])
         order = np.argsort(depths)
         steps = np.flatnonzero(np.diff(depths[order]) > SAME_POSITION_MM) + 1
-        return [[self.shots[i] for i in sorted(group)] for group in np.split(order, steps)]
+        return [[self.cines[i] for i in sorted(group)] for group in np.split(order, steps)]
 
     @property
     def series(self) -> list[int]:
-        return sorted({shot[0].series for shot in self.shots})
+        return sorted({cine[0].series for cine in self.cines})
 
     @property
     def frames(self) -> int:
-        return max(map(len, self.shots))
+        return max(map(len, self.cines))
 
     @property
     def is_cine(self) -> bool:
-        return self.frames >= CINE_FRAMES and not _is_other(self.shots[0][0])
+        return self.frames >= CINE_FRAMES and not _is_other(self.cines[0][0])
 
 
 def choose_stack(headers: list[Header], series: str | None, path: Path) -> Stack:
@@ -81,7 +81,7 @@ def choose_stack(headers: list[Header], series: str | None, path: Path) -> Stack
     if len(stacks) > 1:
         choices = {
             name: f"series {name}: {len(stack.slices())} slices, {stack.frames} frames, "
-            f"{stack.shots[0][0].description or 'no description'}"
+            f"{stack.cines[0][0].description or 'no description'}"
             for name, stack in stacks.items()
         }
         names = " and ".join(f"series {name}" for name in stacks)
@@ -91,7 +91,7 @@ def choose_stack(headers: list[Header], series: str | None, path: Path) -> Stack
             choices,
         )
     ((name, stack),) = stacks.items()
-    if series is None and _is_other(stack.shots[0][0]):
+    if series is None and _is_other(stack.cines[0][0]):
         raise EdgeMRFError(
             f"{path} holds no cine: series {name} looks like a scout, flow, mapping or "
             f"enhancement scan. To open it all the same, give --series {name}."
@@ -116,29 +116,29 @@ def _named(stacks: list[Stack]) -> dict[str, Stack]:
 
 
 def _parallel(headers: list[Header]) -> list[Stack]:
-    """Shots grouped by exam, kind, image size and orientation."""
+    """Cines grouped by exam, kind, image size and orientation."""
     places: dict[object, list[Header]] = defaultdict(list)
     for image in headers:
         position = image.position and tuple(round(mm, 1) for mm in image.position)
         facing = image.orientation and tuple(round(cosine, 2) for cosine in image.orientation)
         places[image.series_uid, image.series, _is_other(image), position, facing].append(image)
-    shots = [shot for images in places.values() for shot in _split_repeats(images)]
-    timed = all(shot[0].acquired for shot in shots)
-    shots.sort(key=lambda s: (timed and min(i.acquired for i in s), s[0].series, s[0].instance))
+    cines = [cine for images in places.values() for cine in _split_repeats(images)]
+    timed = all(cine[0].acquired for cine in cines)
+    cines.sort(key=lambda s: (timed and min(i.acquired for i in s), s[0].series, s[0].instance))
 
     groups: dict[object, list[Stack]] = defaultdict(list)
-    for shot in shots:
-        first = shot[0]
+    for cine in cines:
+        first = cine[0]
         pixel = first.pixel_mm and tuple(round(mm, 2) for mm in first.pixel_mm)
-        alike = groups[first.exam, first.size, pixel, _is_other(first), len(shot) >= CINE_FRAMES]
+        alike = groups[first.exam, first.size, pixel, _is_other(first), len(cine) >= CINE_FRAMES]
         axes = _axes(first)
         for stack in alike:
-            if np.abs(_axes(stack.shots[0][0]) - axes).max() < SAME_DIRECTION:
+            if np.abs(_axes(stack.cines[0][0]) - axes).max() < SAME_DIRECTION:
                 break
         else:
             normal = np.cross(*axes)
             alike.append(stack := Stack(normal / np.linalg.norm(normal)))
-        stack.shots.append(shot)
+        stack.cines.append(cine)
     return [stack for alike in groups.values() for stack in alike]
 
 
@@ -146,10 +146,10 @@ def _axes(image: Header) -> Array:
     return np.reshape(image.orientation or (1, 0, 0, 0, 1, 0), (2, 3))
 
 
-def _split_repeats(images: list[Header]) -> list[Shot]:
+def _split_repeats(images: list[Header]) -> list[SliceCine]:
     """Tell apart two acquisitions of one slice that share a series."""
     for key in (lambda i: i.acquisition, lambda i: i.acquired, lambda i: i.uid):
-        groups: dict[object, Shot] = defaultdict(list)
+        groups: dict[object, SliceCine] = defaultdict(list)
         for image in images:
             groups[key(image)].append(image)
         spans = [[image.trigger_ms or 0 for image in group] for group in groups.values()]
@@ -176,24 +176,24 @@ def _split_repeats(images: list[Header]) -> list[Shot]:
 
 
 def _separate(group: Stack) -> list[Stack]:
-    """Split parallel shots where the heart was covered twice, rather than a slice repeated."""
+    """Split parallel cines where the heart was covered twice, rather than a slice repeated."""
     by_series: dict[str, Stack] = defaultdict(lambda: Stack(group.normal))
-    for shot in group.shots:
-        by_series[shot[0].series_uid].shots.append(shot)
+    for cine in group.cines:
+        by_series[cine[0].series_uid].cines.append(cine)
     stacks = [Stack(group.normal)]
     for series in by_series.values():
-        old, new = ([group.depth(shot) for shot in s.shots] for s in (stacks[-1], series))
+        old, new = ([group.depth(cine) for cine in s.cines] for s in (stacks[-1], series))
         if min(len(old), len(new)) >= FULL_STACK:
             overlap = min(max(old), max(new)) - max(min(old), min(new))
             if overlap > 0.5 * min(np.ptp(old), np.ptp(new)):
                 stacks.append(Stack(group.normal))
-        stacks[-1].shots += series.shots
+        stacks[-1].cines += series.cines
 
     separated = []
     for stack in stacks:
         slices = stack.slices()
-        while sum(len(shots) > 1 for shots in slices) > max(2, len(slices) / 2):
-            separated.append(Stack(group.normal, [shots[0] for shots in slices]))
-            slices = [shots[1:] for shots in slices if len(shots) > 1]
-        separated.append(Stack(group.normal, [shot for shots in slices for shot in shots]))
+        while sum(len(cines) > 1 for cines in slices) > max(2, len(slices) / 2):
+            separated.append(Stack(group.normal, [cines[0] for cines in slices]))
+            slices = [cines[1:] for cines in slices if len(cines) > 1]
+        separated.append(Stack(group.normal, [cine for cines in slices for cine in cines]))
     return separated

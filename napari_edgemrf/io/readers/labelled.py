@@ -9,10 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from ... import contours
-from ...arrays import Array
+from ...arrays import Array, PathLike
 from ...data.study import Study
 from ...errors import EdgeMRFError, reading
-from ..atomic import PathLike
 from . import open_study
 
 ACDC_RIGHT_VENTRICLE, ACDC_MYOCARDIUM, ACDC_CAVITY = 1, 2, 3

@@ -9,7 +9,8 @@ import nibabel
 import numpy as np
 
 from ...arrays import Array
-from ...data.study import Study, check_shape
+from ...data.acquisition import check_shape
+from ...data.study import Study
 from ...errors import EdgeMRFError, reading
 from .lazy import LazySlices
 
