@@ -36,7 +36,9 @@ def parts(name="sunnybrook", theta=None):
         for z in np.flatnonzero(contours.exists(best).any(axis=0)):
             costs = pipeline.costs(z, edits)
             best[:, z] += (
-                polar.to_contours(costs.reading.cost[:, 0].argmin(-1), costs.centers, full.pixel_mm)
+                polar.to_contours(
+                    costs.prediction.cost[:, 0].argmin(-1), costs.centers, full.pixel_mm
+                )
                 - best[:, z]
             )
         variants = {

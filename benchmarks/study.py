@@ -114,7 +114,7 @@ def arithmetic(study):
     network = (
         20
         * counter.get_total_flops()
-        / seconds(lambda: learned.read_walls(model.networks["walls"], views), 9)
+        / seconds(lambda: learned.predict(model.networks["walls"], views), 9)
     )
     energy = (
         Pipeline(study, model)

@@ -11,7 +11,6 @@ from .data.edits import Pin as Pin
 from .data.edits import Point as Point
 from .data.model import WEIGHTS as WEIGHTS
 from .data.model import Model as Model
-from .data.model import load_model as load_model
 from .data.study import Study as Study
 from .editor.controller import Editor as Editor
 from .errors import DifferentImagesError as DifferentImagesError
@@ -20,6 +19,7 @@ from .errors import MovedImagesError as MovedImagesError
 from .errors import NoVentricleError as NoVentricleError
 from .errors import SeveralStacksError as SeveralStacksError
 from .io.exports import export as export
+from .io.model_file import load_model as load_model
 from .io.readers import open_study as open_study
 from .result import Result as Result
 from .result import load as load

@@ -1,6 +1,10 @@
-"""Plane geometry of closed contours: (..., point, 2) arrays of (row, col), NaN where absent."""
+"""Plane geometry of closed contours: (..., point, 2) arrays of (row, col), NaN where absent.
+
+Areas, centroids, resampling and filling are in numpy, where they measure faster than in shapely.
+"""
 
 import numpy as np
+import shapely
 
 from .arrays import Array
 
@@ -25,7 +29,7 @@ def area(contours: Array) -> Array:
 
 def perimeter(contours: Array) -> Array:
     """The length once around."""
-    return np.asarray(np.linalg.norm(_next(contours) - contours, axis=-1).sum(-1))
+    return np.asarray(shapely.length(shapely.linearrings(contours)))
 
 
 def centroid(contours: Array) -> Array:
@@ -48,10 +52,7 @@ def radii(contours: Array, center: Array, directions: Array) -> Array:
 
 def distances(points: Array, contour: Array) -> Array:
     """The perpendicular distance from each point to the nearest edge of one contour."""
-    edge = _next(contour) - contour
-    offset = points[:, None] - contour
-    along = np.clip((offset * edge).sum(-1) / np.maximum((edge**2).sum(-1), 1e-12), 0, 1)
-    return np.asarray(np.linalg.norm(offset - along[..., None] * edge, axis=-1).min(axis=1))
+    return np.asarray(shapely.distance(shapely.points(points), shapely.linearrings(contour)))
 
 
 def resample(contour: Array, count: int) -> Array:

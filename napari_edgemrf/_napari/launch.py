@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from ..arrays import PathLike
-from ..data.model import load_model
 from ..data.study import Study
 from ..editor.controller import Editor
 from ..errors import EdgeMRFError, MovedImagesError, SeveralStacksError
+from ..io.model_file import load_model
 from ..result import Result
 from ..samples import studies
 from .files import Opened, open_path

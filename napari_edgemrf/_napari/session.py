@@ -14,10 +14,11 @@ from napari.utils.notifications import show_error
 from qtpy.QtCore import QObject, Qt, Signal
 from qtpy.QtWidgets import QOpenGLWidget
 
-from ..data.model import Model, load_model
+from ..data.model import Model
 from ..editor.controller import Editor
 from ..editor.worker import Update
 from ..errors import EdgeMRFError, one_line
+from ..io.model_file import load_model
 from ..segmentation import Progress
 from . import files
 from .canvas import Canvas

@@ -5,8 +5,9 @@ from functools import partial
 from magicgui import widgets
 from qtpy.QtWidgets import QSlider
 
-from ..data.model import SHIPPED, SUFFIX, WEIGHTS, Weight, load_model
+from ..data.model import WEIGHTS, Weight
 from ..editor.worker import Update
+from ..io.model_file import SHIPPED, SUFFIX, load_model
 from .panel import Panel, row, show_quietly, text
 from .session import Session
 

@@ -15,12 +15,13 @@ except ImportError as error:
 
 from ..arrays import PathLike
 from ..data.edits import Point
-from ..data.model import SHIPPED, Model, Theta, Weight
+from ..data.model import Model, Theta, Weight
 from ..data.study import Study
 from ..editor.controller import Editor
 from ..editor.scene import scene
 from ..editor.worker import Update
 from ..errors import EdgeMRFError, one_line
+from ..io.model_file import SHIPPED
 from ..mrf import is_compiled
 from ..plots import pictures
 from ..result import Result

@@ -8,11 +8,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..data.edits import Edits
-from ..data.model import Model, load_model
+from ..data.model import Model
 from ..data.study import Study
 from ..errors import EdgeMRFError, one_line
 from ..io.atomic import DRAFTS
 from ..io.exports import FORMATS
+from ..io.model_file import load_model
 from ..io.readers import open_study
 from ..io.results_folder import Record, ResultsFolder, digest_of
 from ..result import Result, load

@@ -8,10 +8,11 @@ from typing import Any
 
 from ..arrays import PathLike
 from ..data.edits import Edits
-from ..data.model import SHIPPED, Model, Theta, load_model
+from ..data.model import Model, Theta
 from ..errors import EdgeMRFError
 from ..io.atomic import writing
 from ..io.exports import USUAL
+from ..io.model_file import SHIPPED, load_model
 from ..io.results_folder import ResultsFolder, Row
 from ..segmentation import Center, Progress, clicks_at
 from .job import Job, Settings

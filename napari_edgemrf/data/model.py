@@ -5,24 +5,17 @@ from __future__ import annotations
 import hashlib
 import json
 import math
-import zipfile
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 
 from ..arrays import PathLike
-from ..errors import EdgeMRFError, reading
-from ..io.atomic import writing
+from ..errors import EdgeMRFError
 from .checking import Opaque, checking_arguments
 
-SHIPPED = ("default", "sunnybrook", "paper")
-SUFFIX = ".edgemodel"
 FORMAT = 1
-MAX_MEMBER_BYTES = 256 * 2**20
 MAX_WEIGHT = 1e6
-MU_LENGTH = 64
-_FOLDER = Path(__file__).parents[1] / "models"
 
 Theta = Mapping[str, float]
 
@@ -144,41 +137,6 @@ class Model(Opaque):
 
     def save(self, path: PathLike, theta: Theta | None = None) -> None:
         """Write a model file that holds its own networks, with other weights if given."""
-        model = replace(self, theta=self.overridden(theta))
-        with writing(path) as draft, zipfile.ZipFile(draft, "w") as file:
-            file.writestr("model.json", model.description())
-            for name, network in self.networks.items():
-                file.writestr(f"{name}.onnx", network)
+        from ..io.model_file import write_model
 
-
-@checking_arguments
-def load_model(model: Model | PathLike = "default") -> Model:
-    """A shipped model by name ("default", "sunnybrook", "paper"), or one from a file."""
-    if isinstance(model, Model):
-        return model
-    if model in SHIPPED:
-        return _shipped(str(model))
-    path = Path(model)
-    if not path.exists():
-        raise EdgeMRFError(f"There is no model {path}. Give a file or one of {', '.join(SHIPPED)}.")
-    with reading(path, "a model"), zipfile.ZipFile(path) as file:
-        if any(member.file_size > MAX_MEMBER_BYTES for member in file.infolist()):
-            raise ValueError(f"a part of it claims over {MAX_MEMBER_BYTES >> 20} MiB")
-        facts = json.loads(file.read("model.json"))
-        if facts["format"] != FORMAT:
-            raise ValueError(f"its format is {facts['format']}; update napari-edgemrf")
-        if sorted(facts["networks"]) not in ([], ["locator", "walls"]):
-            raise ValueError("it must hold both networks or none")
-        networks = {name: file.read(f"{name}.onnx") for name in facts["networks"]}
-        mu = tuple(map(float, facts["mu"]))
-        if len(mu) not in (0, MU_LENGTH) or not all(map(math.isfinite, mu)):
-            raise ValueError(f"its mu must be empty, or {MU_LENGTH} numbers")
-        return Model(path.stem, facts["theta"], mu, networks, facts["licence"], path.absolute())
-
-
-@cache
-def _shipped(name: str) -> Model:
-    facts = json.loads((_FOLDER / f"{name}.json").read_text("utf-8"))
-    files = {"walls": f"{name}.onnx", "locator": "locator.onnx"}
-    networks = {role: (_FOLDER / files[role]).read_bytes() for role in facts["networks"]}
-    return Model(name, facts["theta"], tuple(facts["mu"]), networks, facts["licence"])
+        write_model(path, replace(self, theta=self.overridden(theta)))

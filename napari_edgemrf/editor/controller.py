@@ -12,10 +12,11 @@ from typing import Any
 
 from ..arrays import PathLike
 from ..data.edits import Drawing, Edits, Point
-from ..data.model import SHIPPED, Model, Theta, load_model
+from ..data.model import Model, Theta
 from ..data.study import Study
 from ..errors import EdgeMRFError
 from ..io import local_state
+from ..io.model_file import SHIPPED, load_model
 from ..result import Doubt, Result, load
 from ..segmentation import Progress
 from ..segmentation.fitting import fit_corrections

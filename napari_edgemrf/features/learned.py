@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
+from scipy.special import expit
 
 from ..arrays import Array
 from ..errors import reading
@@ -32,7 +33,7 @@ def overview(samples: Array) -> Array:
 
 
 @dataclass(frozen=True)
-class Reading:
+class Prediction:
     """What the wall network makes of each frame of a slice.
 
     Attributes
@@ -50,7 +51,7 @@ class Reading:
     insertions: Array
 
 
-def read_walls(network: bytes, views: Array, mirrored: bool = False) -> Reading:
+def predict(network: bytes, views: Array, mirrored: bool = False) -> Prediction:
     """Run the wall network on (frame, 3, ray, sample) views of a slice and its two neighbours.
 
     With `mirrored` the network sees the mirror image, and its answers are mirrored back.
@@ -61,7 +62,7 @@ def read_walls(network: bytes, views: Array, mirrored: bool = False) -> Reading:
     cost = np.minimum(cost[:, :, rays], MAX_COST, order="C")
     # The first labels also stand for every smaller radius. That spike would outbid a broad peak.
     cost[..., :3] = np.maximum(cost[..., :3], cost[..., 3:4])
-    return Reading(cost, extent[:, :2], DEPTH_UNIT_MM * extent[:, 2:], insertions)
+    return Prediction(cost, extent[:, :2], DEPTH_UNIT_MM * extent[:, 2:], insertions)
 
 
 def unroll_views(views: Sequence[Array | None], centers: Array, pixel_mm: Array) -> Array:
@@ -73,24 +74,24 @@ def unroll_views(views: Sequence[Array | None], centers: Array, pixel_mm: Array)
     return unrolled
 
 
-def second_look(
+def averaged_presence(
     network: bytes,
-    reading: Reading,
+    prediction: Prediction,
     views: Sequence[Array | None],
     centers: Array,
     pixel_mm: Array,
     mirrored: bool,
     linked: bool,
-) -> Reading:
-    """`reading` with the presence of doubtful basal images averaged over more points of view.
+) -> Prediction:
+    """`prediction` with the presence of doubtful basal images averaged over more points of view.
 
     One such image is worth several points of ejection fraction, and a single answer swings with
     the centre and with mirroring. Linked frames take turns at the two halves of the views, as
     presence is smoothed over time anyway.
     """
-    large = reading.cost[:, 0].argmin(axis=-1).mean(axis=-1) > polar.label_of(BASAL_RADIUS_MM)
-    doubtful = large & (np.abs(reading.presence[:, 0]) < SURE_LOG_ODDS)
-    totals, counts = reading.presence.copy(), np.ones((len(centers), 1))
+    large = prediction.cost[:, 0].argmin(axis=-1).mean(axis=-1) > polar.label_of(BASAL_RADIUS_MM)
+    doubtful = large & (np.abs(prediction.presence[:, 0]) < SURE_LOG_ODDS)
+    totals, counts = prediction.presence.copy(), np.ones((len(centers), 1))
     for half in (0, 1):
         frames = np.flatnonzero(doubtful & ((np.arange(len(centers)) % 2 == half) | (not linked)))
         some = [None if view is None else view[frames] for view in views]
@@ -98,10 +99,10 @@ def second_look(
             range(half * polar.RAYS // 8, polar.RAYS, polar.RAYS // 4) if len(frames) else ()
         ):
             moved = centers[frames] + SHIFT_MM * polar.DIRECTIONS[ray] / pixel_mm
-            seen = read_walls(network, unroll_views(some, moved, pixel_mm), mirrored == half)
+            seen = predict(network, unroll_views(some, moved, pixel_mm), mirrored == half)
             totals[frames] += seen.presence
             counts[frames] += 1
-    return replace(reading, presence=totals / counts)
+    return replace(prediction, presence=totals / counts)
 
 
 def center_heat(network: bytes, images: Array, pixel_mm: Array) -> tuple[Array, bool]:
@@ -121,12 +122,7 @@ def center_heat(network: bytes, images: Array, pixel_mm: Array) -> tuple[Array, 
     order = (0, 2, 1) if abs(down) > abs(right) else (0, 1, 2)
     views = np.ascontiguousarray(overview(np.flip(samples, flips).transpose(order)))
     logits = np.flip(_run(network, views[:, None])[0][:, 0].transpose(order), flips)
-    return chance_of(logits), bool((len(flips) + (order[1] == 2)) % 2)
-
-
-def chance_of(log_odds: Array) -> Array:
-    """The logistic function."""
-    return np.asarray(0.5 + 0.5 * np.tanh(log_odds / 2))
+    return expit(logits), bool((len(flips) + (order[1] == 2)) % 2)
 
 
 def _run(network: bytes, inputs: Array) -> list[Array]:

@@ -1,20 +1,20 @@
 """Filters along the frame axis, which comes first, for cycles and for open sequences."""
 
 import numpy as np
+from scipy.ndimage import convolve1d
 
 from ..arrays import Array
 
 
 def filtered(values: Array, taps: Array | list[float], cyclic: bool) -> Array:
     """A weighted running mean. An open sequence goes on past its ends as it was heading."""
+    weights = np.divide(taps, np.sum(taps))
+    if cyclic:
+        return np.asarray(convolve1d(values, weights, axis=0, output=float, mode="wrap"))
     reach = len(taps) // 2
     margins = [(reach, reach)] + [(0, 0)] * (values.ndim - 1)
-    if cyclic:
-        padded = np.pad(values, margins, "wrap")
-    else:
-        padded = np.pad(values, margins, "reflect", reflect_type="odd")
-    total = sum(tap * padded[i : i + len(values)] for i, tap in enumerate(taps))
-    return np.asarray(total / np.sum(taps))
+    padded = np.pad(values, margins, "reflect", reflect_type="odd")
+    return np.asarray(convolve1d(padded, weights, axis=0, output=float)[reach:-reach])
 
 
 def interpolated(values: Array, known: Array, frames: int, cyclic: bool) -> Array:

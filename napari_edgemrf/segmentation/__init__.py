@@ -9,9 +9,10 @@ import numpy as np
 from ..arrays import PathLike
 from ..data.checking import checking_arguments
 from ..data.edits import Edits, Point
-from ..data.model import Model, Theta, load_model
+from ..data.model import Model, Theta
 from ..data.study import Study
 from ..errors import EdgeMRFError
+from ..io.model_file import load_model
 from ..result import Result
 from .parallel import Progress
 from .pipeline import Pipeline

@@ -21,7 +21,7 @@ NO_EXTENT = (
     "This model does not find the base or the apex, and outlines every slice. "
     "Drop the slices beyond the ventricle before using the volumes."
 )
-NOT_SIGHTED = "No ventricle was recognised at the click, so the contours there may mean nothing."
+NOT_DETECTED = "No ventricle was recognised at the click, so the contours there may mean nothing."
 
 
 def assemble(
@@ -38,7 +38,7 @@ def assemble(
     coverage = extent.coverage(chance) * contours.exists(walls)
     confidence = np.where(coverage[0] > 0, chance[0] * quality, 1 - chance[0])
 
-    findings = [] if survey.sighted else [NOT_SIGHTED]
+    findings = [] if survey.detected else [NOT_DETECTED]
     orientation = None
     if not learned:
         findings += [] if edits.dropped or len(outlines) == 1 else [NO_EXTENT]

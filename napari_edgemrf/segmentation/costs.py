@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
+from scipy.special import expit
 
 from ..arrays import Array
 from ..data.model import Model, Theta
@@ -15,6 +16,7 @@ from ..mrf import Energy
 RAY_BEAM, FRAME_BEAM = 4, 12
 USUAL_FRAMES = 20
 # Savitzky and Golay's five-point parabola: it calms noise, and keeps the turn at end-systole.
+# Importing scipy.signal for it would take longer than segmenting a study.
 DRIFT_TAPS = [-3.0, 12.0, 17.0, 12.0, -3.0]
 
 
@@ -40,16 +42,16 @@ class Costs:
         self.model, self.centers, self.has_image = model, centers, has_image
         unrolled = learned.unroll_views(views, centers, pixel_mm)
         self.polar = np.minimum(unrolled[:, 0], 1)
-        self.reading = None
+        self.prediction = None
         if model.networks:
-            self.reading = learned.read_walls(model.networks["walls"], unrolled, mirrored)
+            self.prediction = learned.predict(model.networks["walls"], unrolled, mirrored)
         self.unpinned: tuple[Theta, Array] | None = None
         self._features: dict[str, Array] = {}
 
     @property
     def walls(self) -> int:
         """How many walls the model finds."""
-        return 2 if self.reading else 1
+        return 2 if self.prediction else 1
 
     @cached_property
     def _prepared(self) -> Array:
@@ -57,20 +59,20 @@ class Costs:
 
     @cached_property
     def _sizes(self) -> Array:
-        assert self.reading
-        return np.asarray(self.reading.cost.argmin(axis=-1).mean(axis=-1))
+        assert self.prediction
+        return np.asarray(self.prediction.cost.argmin(axis=-1).mean(axis=-1))
 
     def feature(self, name: str) -> Array:
         """The (frame, wall, ray, label) cost of a feature, for as many walls as it knows."""
         if name not in self._features:
-            say = self.has_image.astype(np.float32)[:, None, None, None]
-            if name == "learned" and self.reading:
+            image_weight = self.has_image.astype(np.float32)[:, None, None, None]
+            if name == "learned" and self.prediction:
                 # Where the wall has left the slice, its cost must not drag on the other frames.
-                chance = learned.chance_of(self.reading.presence)
+                chance = expit(self.prediction.presence)
                 trust = np.clip(2 * chance, 0.1, 1).astype(np.float32)
-                cost = self.reading.cost * (say * trust[..., None, None])
+                cost = self.prediction.cost * (image_weight * trust[..., None, None])
             else:
-                cost = paper.FEATURES[name](self._prepared)[:, None] * say
+                cost = paper.FEATURES[name](self._prepared)[:, None] * image_weight
             self._features[name] = cost
         return self._features[name]
 
@@ -108,11 +110,11 @@ class Costs:
 
         With μ(t) = 0, smoothing would shave the peaks off the beat, and so lower the EF.
         """
-        assert self.reading
+        assert self.prediction
         frames = len(self.centers)
         sizes = self._sizes.copy()
         for wall in range(2):
-            seen = np.flatnonzero(self.has_image & (self.reading.presence[:, wall] > -1))
+            seen = np.flatnonzero(self.has_image & (self.prediction.presence[:, wall] > -1))
             if not len(seen):
                 seen = np.flatnonzero(self.has_image)
             sizes[:, wall] = temporal.interpolated(sizes[seen, wall], seen, frames, cyclic)

@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import expit
 
 from ..arrays import Array
 from ..data.acquisition import Acquisition
 from ..data.edits import Edits
 from ..data.model import Theta
-from ..features import learned, pins
+from ..features import pins
 from ..geometry import polar
 from ..mrf import Energy, Solution, solve
 from .costs import Costs
@@ -23,7 +24,7 @@ class Outline:
     """One slice on every frame, before it is decided which frames hold ventricle.
 
     `walls` is (wall, frame, ray, 2), and `quality` is the (frame,) chance that the endocardium is
-    right. The other fields are as in `features.learned.Reading`.
+    right. The other fields are as in `features.learned.Prediction`.
     """
 
     walls: Array
@@ -72,11 +73,16 @@ def outline(
     _, solution, anchors = solve_slice(costs, theta, edits, acquisition, pixel_mm)
     blank = Outline.empty(costs.centers, np.full((len(costs.centers), 2), [np.inf, -np.inf]))
     blank.walls[: costs.walls] = pins.place(solution.fine, anchors, costs.centers, pixel_mm)
-    said = costs.reading or blank
-    quality = learned.chance_of(signs_of_quality(costs, solution) @ QUALITY)
-    quality *= np.where(costs.has_image, 1 if costs.reading else 0.5, 0.8)
+    predicted = costs.prediction or blank
+    quality = expit(signs_of_quality(costs, solution) @ QUALITY)
+    quality *= np.where(costs.has_image, 1 if costs.prediction else 0.5, 0.8)
     return Outline(
-        blank.walls, costs.centers, quality, said.presence, said.depth_mm, said.insertions
+        blank.walls,
+        costs.centers,
+        quality,
+        predicted.presence,
+        predicted.depth_mm,
+        predicted.insertions,
     )
 
 
@@ -84,7 +90,7 @@ def signs_of_quality(costs: Costs, solution: Solution) -> Array:
     """(frame, 3): the terms that `QUALITY` weighs."""
     spread = solution.spread()[:, 0].mean(axis=-1)
     evidence = np.ones_like(spread)
-    if costs.reading:
-        along = np.take_along_axis(costs.reading.cost[:, 0], solution.labels[:, 0, :, None], -1)
+    if costs.prediction:
+        along = np.take_along_axis(costs.prediction.cost[:, 0], solution.labels[:, 0, :, None], -1)
         evidence = along.mean(axis=(1, 2))
     return np.stack([np.ones_like(spread), np.log(spread + 0.1), evidence], axis=1)

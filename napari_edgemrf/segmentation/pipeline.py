@@ -102,10 +102,10 @@ class Pipeline:
             views = neighbourhood(self._read, z, acquisition.shape[1], found.base_first)
         has_image = acquisition.has_image[:, z]
         costs = Costs(self.model, views, centers, found.pixel_mm, has_image, found.mirrored)
-        if costs.reading:
+        if costs.prediction:
             network, seen = self.model.networks["walls"], (views, centers, found.pixel_mm)
-            costs.reading = learned.second_look(
-                network, costs.reading, *seen, found.mirrored, acquisition.linked
+            costs.prediction = learned.averaged_presence(
+                network, costs.prediction, *seen, found.mirrored, acquisition.linked
             )
         if self._keep_costs:
             self._costs[z] = moved, costs

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.special import expit
 
 from .. import contours
 from ..arrays import Array
@@ -25,7 +26,7 @@ SETTLED = 0.15
 SMALL_CAVITY_MM = 10.0
 USUAL_FIELD_MM = 350.0
 USUAL_PIXEL_MM = 1.4
-MIN_SIGHTING = 0.2
+MIN_DETECTION = 0.2
 NO_VENTRICLE = (
     "no ventricle found: the images do not look like a left ventricle in short axis. "
     "If they are, check the spacing, or click inside the cavity (center= or --center)."
@@ -45,7 +46,7 @@ class Survey:
     presence : (frame, slice, wall) log odds of each wall, from a few frames
     base_first, mirrored : how to turn the study so that the network always sees it one way round.
         Flipping a study or reversing its slices then changes nothing.
-    sighted : whether the networks recognised a ventricle
+    detected : whether the networks recognised a ventricle
     """
 
     centers: Array
@@ -53,7 +54,7 @@ class Survey:
     presence: Array
     base_first: bool = True
     mirrored: bool = False
-    sighted: bool = True
+    detected: bool = True
 
     @cached_property
     def candidates(self) -> Array:
@@ -119,27 +120,27 @@ def _by_networks(
         middle = np.array([read(z)[0] for z in range(slices // 4, slices - slices // 4)])
         pixel_mm = _likeliest_pixel(locator, middle)
 
-    def glance(z: int) -> tuple[Array, Array, bool]:
+    def locate(z: int) -> tuple[Array, Array, bool]:
         images = read(z)[keys]
         return images, *learned.center_heat(locator, images, pixel_mm)
 
-    images, heats, mirrorings = zip(*steps.map(glance, range(slices)), strict=True)
+    images, heats, mirrorings = zip(*steps.map(locate, range(slices)), strict=True)
     heat, origin = np.array(heats), (np.array(shape) - 1) / 2
     clicks_mm = {z: (point - origin) * pixel_mm for z, point in clicks.items()}
     guesses = origin + centers.follow_heat(heat, learned.HEAT_MM, clicks_mm) / pixel_mm
 
-    def settle(z: int) -> tuple[Array, learned.Reading]:
+    def settle(z: int) -> tuple[Array, learned.Prediction]:
         views = neighbourhood(images.__getitem__, z, slices, True)
         return _alternate(model, views, guesses[z], pixel_mm, mirrorings[z])
 
-    settled, readings = zip(*steps.map(settle, range(slices)), strict=True)
+    settled, predictions = zip(*steps.map(settle, range(slices)), strict=True)
     presence, depth_mm, insertions = (
-        np.stack([getattr(reading, name) for reading in readings], axis=1)
+        np.stack([getattr(prediction, name) for prediction in predictions], axis=1)
         for name in ("presence", "depth_mm", "insertions")
     )
     weights = extent.in_one_run(presence[..., 0])
-    sighted = sighting(readings, weights, heat) >= MIN_SIGHTING
-    if not sighted and not (clicks and np.ptp(images)):
+    detected = detection_score(predictions, weights, heat) >= MIN_DETECTION
+    if not detected and not (clicks and np.ptp(images)):
         raise NoVentricleError(NO_VENTRICLE)
     tracks, presence = (
         temporal.interpolated(values, keys, frames, acquisition.cyclic)
@@ -152,45 +153,49 @@ def _by_networks(
         presence,
         base_first=extent.starts_at_base(depth_mm, weights),
         mirrored=bool((inferior * np.conj(anterior)).imag > 0),
-        sighted=sighted,
+        detected=detected,
     )
 
 
 def _alternate(
     model: Model, views: list[Array | None], guesses: Array, pixel_mm: Array, mirrored: bool
-) -> tuple[Array, learned.Reading]:
+) -> tuple[Array, learned.Prediction]:
     """Move each centre to the middle of its contour, and again wherever it had far to go.
 
-    Also gives the network's first reading.
+    Also gives the network's first prediction.
     """
     middles, moving = guesses.copy(), np.arange(len(guesses))
-    readings: list[learned.Reading] = []
-    while len(moving) and len(readings) < ALTERNATIONS:
+    predictions: list[learned.Prediction] = []
+    while len(moving) and len(predictions) < ALTERNATIONS:
         some = [None if view is None else view[moving] for view in views]
         costs = Costs(model, some, middles[moving], pixel_mm, np.ones(len(moving), bool), mirrored)
-        assert costs.reading
-        readings.append(costs.reading)
+        assert costs.prediction
+        predictions.append(costs.prediction)
         # Mean radii, not the best: they move smoothly even where the network sees two walls.
-        chances = np.exp(-costs.reading.cost)
+        chances = np.exp(-costs.prediction.cost)
         labels = (chances * np.arange(polar.LABELS, dtype=np.float32)).sum(-1) / chances.sum(-1)
         walls = polar.to_contours(labels.swapaxes(0, 1), costs.centers, pixel_mm)
         (inner, outer), size_mm = contours.centroid(walls), polar.radius_mm(labels[:, 0].mean(-1))
-        cavity, muscle = learned.chance_of(costs.reading.presence + 2).T[..., None]
+        cavity, muscle = expit(costs.prediction.presence + 2).T[..., None]
         # A small cavity is a poor guide, so the epicardium takes over.
         cavity = cavity * np.minimum(size_mm / SMALL_CAVITY_MM, 1)[:, None]
         new = cavity * inner + (1 - cavity) * (muscle * outer + (1 - muscle) * costs.centers)
         moves_mm = np.linalg.norm((new - costs.centers) * pixel_mm, axis=1)
         middles[moving] = new
         moving = moving[moves_mm > SETTLED * size_mm]
-    return middles, readings[0]
+    return middles, predictions[0]
 
 
-def sighting(readings: Sequence[learned.Reading], chances: Array, heat: Array) -> float:
+def detection_score(
+    predictions: Sequence[learned.Prediction], chances: Array, heat: Array
+) -> float:
     """From 0 to 1, how much the best third of the slices look like a ventricle in short axis.
 
     The locator must see one, and the wall network must be sure both of it and of its radii.
     """
-    sharpness = [np.exp(-reading.cost.min(axis=-1)).mean(axis=(1, 2)) for reading in readings]
+    sharpness = [
+        np.exp(-prediction.cost.min(axis=-1)).mean(axis=(1, 2)) for prediction in predictions
+    ]
     scores = chances.T * np.minimum(np.array(sharpness) / 0.4, 1) * heat.max(axis=(2, 3)) ** 0.5
     best = np.sort(scores.mean(axis=1))[::-1]
     return float(best[: min(max(len(best) // 3, 1), 3)].mean())

@@ -12,9 +12,10 @@ from ..analysis import metrics, regional
 from ..analysis.indices import MYOCARDIUM_G_PER_ML, slab_thickness
 from ..analysis.metrics import Agreement
 from ..arrays import Array, PathLike
-from ..data.model import Model, Theta, load_model
+from ..data.model import Model, Theta
 from ..data.structures import STRUCTURES
 from ..errors import NoVentricleError
+from ..io.model_file import load_model
 from ..io.readers.labelled import ACDC_CAVITY, ACDC_MYOCARDIUM, Case, find_cases
 from ..result import Result
 from ..segmentation import Progress, segment

@@ -10,10 +10,11 @@ from tqdm import tqdm
 
 from .. import contours
 from ..arrays import PathLike
-from ..data.model import Model, load_model
+from ..data.model import Model
 from ..errors import EdgeMRFError, NoVentricleError
 from ..geometry import polar
 from ..io.atomic import write_text, writing
+from ..io.model_file import load_model
 from ..io.readers.labelled import Case, find_cases
 from ..segmentation import Pipeline
 from ..segmentation.fitting import clicks_for, fit, targets_of

@@ -1,17 +1,22 @@
 """A result as files for people and for other programs."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ...arrays import PathLike
 from ...errors import EdgeMRFError
-from ...result import Result
 from ..atomic import writing
 from .dicom_seg import write_dicom_seg
 from .labels import write_labels
 from .report import write_report
 from .tables import write_contours_csv, write_indices, write_sunnybrook
+
+if TYPE_CHECKING:
+    from ...result import Result
 
 WORK = "work.edgemrf"
 FORMATS: dict[str, tuple[str, Callable[[Result, Path], None]]] = {

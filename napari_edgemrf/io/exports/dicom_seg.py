@@ -1,12 +1,16 @@
 """DICOM SEG, one object a frame. Alone among the outputs, it names the patient, as it must."""
 
+from __future__ import annotations
+
 import warnings
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ...data.structures import STRUCTURES
 from ...errors import EdgeMRFError, reading
-from ...result import Result
+
+if TYPE_CHECKING:
+    from ...result import Result
 
 # Type 2 in the SEG object: present, though perhaps empty.
 REQUIRED = (

@@ -1,11 +1,13 @@
 """One self-contained page about a study. It has no script and fetches nothing."""
 
+from __future__ import annotations
+
 import base64
 from collections.abc import Callable
 from functools import cache
 from io import BytesIO
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,7 +15,9 @@ from ... import contours, plots
 from ...analysis.doubts import DOUBTFUL
 from ...arrays import Array
 from ...plots import pictures
-from ...result import Result
+
+if TYPE_CHECKING:
+    from ...result import Result
 
 MAX_MOVIE_FRAMES = 60
 MAX_DOUBTS = 12

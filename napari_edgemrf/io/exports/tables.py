@@ -1,16 +1,21 @@
 """Indices and contours as text."""
 
+from __future__ import annotations
+
 import json
 from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ... import contours
 from ...arrays import Array
 from ...data.structures import legend
-from ...result import Result
+
+if TYPE_CHECKING:
+    from ...result import Result
 
 SUNNYBROOK_LETTERS = {"endo": "i", "epi": "o"}
 
