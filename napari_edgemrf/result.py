@@ -15,8 +15,9 @@ from .analysis.labels import label_image
 from .analysis.regional import Segments
 from .arrays import Array, PathLike
 from .data.checking import checking_arguments
-from .data.edits import Point
+from .data.edits import Papillary, Point
 from .data.model import complete
+from .data.structures import STRUCTURES
 from .data.study import Study
 from .data.work import Work
 from .errors import EdgeMRFError
@@ -45,6 +46,16 @@ class Result(Work):
     def epi(self) -> Array:
         """The epicardium, as `endo`."""
         return self.of("epi").points
+
+    @property
+    def rv(self) -> Array:
+        """The right ventricle, as `endo`: a closed contour along its free wall and the septum."""
+        return self.of("rv").points
+
+    @property
+    def coverage(self) -> dict[str, Array]:
+        """By structure, the (frame, slice) share of each slice that counts."""
+        return {name: self.of(name).share for name in STRUCTURES}
 
     @property
     def wall_coverage(self) -> Array:
@@ -102,13 +113,14 @@ class Result(Work):
 
     @cached_property
     def _indices(self) -> Indices:
-        found = measure(self.acquisition, self.contours, self.edits.ed_frame, self.edits.es_frame)
+        found = measure(self)
         return replace(found, notes=self.acquisition.notes + self.findings + found.notes)
 
     def labels(self, frame: int | None = None) -> Array:
-        """A (frame, slice, row, col) image, or one frame of it: 1 cavity, 2 myocardium.
+        """A (frame, slice, row, col) image, or one frame of it.
 
-        A slice that counts for less than half is left empty.
+        1 is the cavity, 2 the myocardium and 3 the right ventricle. A slice that counts for
+        less than half is left empty.
         """
         return label_image(self, frame)
 
@@ -143,6 +155,10 @@ class Result(Work):
         """The same contours with another spacing or body size."""
         study = self.study and self.study.with_facts(**known)
         return replace(self, study=study, acquisition=self.acquisition.with_facts(**known))
+
+    def with_papillary(self, papillary: Papillary) -> Self:
+        """The same contours with the papillary muscles counted as "cavity" or as "mass"."""
+        return replace(self, provenance=replace(self.provenance, papillary=papillary))
 
     @checking_arguments
     def with_images(self, study: Study | PathLike | None = None) -> "Result":

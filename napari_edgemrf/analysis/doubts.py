@@ -42,7 +42,7 @@ def overall_confidence(work: Work, indices: Indices) -> float:
     """The mean confidence at ED and ES, each slice weighed by its size."""
     endo, frames = work.of("endo"), indices.key_frames
     stakes, doubt = _stakes(work, indices)[frames], 1 - endo.confidence[frames]
-    areas = endo.area_px[frames]
+    areas = (endo.area_px * (endo.share > 0))[frames]
     weights = np.where(areas > 0, areas, (stakes > 0) * doubt * areas.max())
     return float(1 - (doubt * weights).sum() / weights.sum()) if weights.any() else 0.0
 
@@ -56,7 +56,7 @@ def reasons_to_check(work: Work, indices: Indices) -> list[str]:
 def _stakes(work: Work, indices: Indices) -> Array:
     """(frame, slice) points of ejection fraction that each doubt could move."""
     endo = work.of("endo")
-    areas = endo.area_px
+    areas = endo.area_px * (endo.share > 0)
     beside = np.pad(areas, ((0, 0), (1, 1)))
     # A slice that was left out would be about as large as its neighbour.
     sizes = np.where(areas > 0, areas, np.maximum(beside[:, :-2], beside[:, 2:]))

@@ -1,6 +1,6 @@
 """Volumes, ejection fraction, mass and rates. What cannot be known is None."""
 
-from collections.abc import Mapping
+import math
 from dataclasses import dataclass, field, fields
 from typing import Any
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..data.acquisition import Acquisition
-from ..data.work import Contours
+from ..data.work import Work
 
 MYOCARDIUM_G_PER_ML = 1.05
 MIN_SLICES = 4
@@ -24,8 +24,8 @@ class Indices:
 
     Attributes
     ----------
-    volume_ml : the cavity's volume on each frame
-    relative_volume : the same as a share of its largest, known even without the spacing
+    volume_ml, rv_volume_ml : the left ventricle's cavity and the right ventricle on each frame
+    relative_volume : the first as a share of its largest, known even without the spacing
     area_mm2 : (frame, slice) area of the cavity
     notes : what a careful reader must know before using the numbers
     """
@@ -35,6 +35,11 @@ class Indices:
     esv_ml: float | None = _index("End-systolic volume", "ml")
     sv_ml: float | None = _index("Stroke volume", "ml")
     mass_g: float | None = _index("Mass", "g")
+    rv_ef_percent: float | None = _index("RV ejection fraction", "%")
+    rv_edv_ml: float | None = _index("RV end-diastolic volume", "ml")
+    rv_esv_ml: float | None = _index("RV end-systolic volume", "ml")
+    rv_sv_ml: float | None = _index("RV stroke volume", "ml")
+    papillary_mass_g: float | None = _index("Papillary mass", "g")
     ed_frame: int | None = _index("ED frame")
     es_frame: int | None = _index("ES frame")
     ed_slices: float | None = _index("Slices at ED")
@@ -50,6 +55,7 @@ class Indices:
     mass_g_m2: float | None = _index("Mass index", "g/m²")
     cardiac_index_l_min_m2: float | None = _index("Cardiac index", "l/min/m²")
     volume_ml: Array | None = field(default=None, repr=False, compare=False)
+    rv_volume_ml: Array | None = field(default=None, repr=False, compare=False)
     relative_volume: Array | None = field(default=None, repr=False, compare=False)
     area_mm2: Array | None = field(default=None, repr=False, compare=False)
     notes: tuple[str, ...] = ()
@@ -72,6 +78,7 @@ class Indices:
     def headline(self) -> str:
         """The main numbers in one line."""
         short = {"EF": "ef_percent", "EDV": "edv_ml", "ESV": "esv_ml", "mass": "mass_g"}
+        short["RV EF"] = "rv_ef_percent"
         known = {k: (getattr(self, name), LABELS[name][1]) for k, name in short.items()}
         parts = [
             f"{k} {value:.1f} {unit}" for k, (value, unit) in known.items() if value is not None
@@ -101,29 +108,42 @@ def slab_thickness(acquisition: Acquisition) -> Array:
     return np.abs(np.gradient(positions)) if len(positions) > 1 else np.ones(1)
 
 
-def slab_volumes_ml(found: Contours, acquisition: Acquisition) -> Array:
-    """(frame, slice): the volume inside each contour, were it to count for all of its slice."""
-    areas_mm2 = found.area_px * acquisition.pixel_mm.prod()
-    return np.asarray(areas_mm2 * slab_thickness(acquisition) / 1000)
+def ml_per_pixel(acquisition: Acquisition) -> Array:
+    """(slice,) volume of one pixel. One of unknown size is taken as a cubic millimetre."""
+    return np.asarray(acquisition.pixel_mm.prod() * slab_thickness(acquisition) / 1000)
 
 
-def volume_ml(found: Contours, acquisition: Acquisition) -> Array:
-    """The volume inside a structure on each frame. A pixel of unknown size is taken as 1 mm."""
-    return np.asarray((slab_volumes_ml(found, acquisition) * found.share).sum(axis=1))
+def volume_ml(area_px: Array, share: Array, acquisition: Acquisition) -> Array:
+    """The volume on each frame, from (frame, slice) areas and shares."""
+    return np.asarray((area_px * share) @ ml_per_pixel(acquisition))
 
 
-def measure(
-    acquisition: Acquisition,
-    found: Mapping[str, Contours],
-    ed_frame: int | None = None,
-    es_frame: int | None = None,
-) -> Indices:
-    """The indices of the contours of each structure."""
+def papillary_area_px(work: Work) -> Array:
+    """(frame, slice) area of the muscle inside the cavity."""
+    images = work.acquisition.shape[:2]
+    if work.papillary_pixels is None:
+        return np.zeros(images)
+    places = np.ravel_multi_index(tuple(work.papillary_pixels[:, :2].T), images)
+    return np.bincount(places, minlength=math.prod(images)).reshape(images)
+
+
+def cavity_area_px(work: Work) -> Array:
+    """(frame, slice) area of the left ventricle's cavity by the work's convention."""
+    muscle = papillary_area_px(work) * (work.papillary == "mass")
+    return np.maximum(work.of("endo").area_px - muscle, 0)
+
+
+def measure(work: Work) -> Indices:
+    """The indices of a study's contours."""
+    acquisition, endo = work.acquisition, work.of("endo")
     spacing, notes = acquisition.spacing, []
-    volumes = {name: volume_ml(each, acquisition) for name, each in found.items()}
-    cavity, whole = volumes["endo"], volumes.get("epi", np.zeros(acquisition.shape[0]))
-    areas = found["endo"].area_px * acquisition.pixel_mm.prod()
+    ed_frame, es_frame = work.edits.ed_frame, work.edits.es_frame
+    cavity = volume_ml(cavity_area_px(work), endo.share, acquisition)
+    whole = volume_ml(work.of("epi").area_px, work.of("epi").share, acquisition)
+    areas = cavity_area_px(work) * (endo.share > 0) * acquisition.pixel_mm.prod()
     known: dict[str, Any] = {"area_mm2": areas if spacing else None}
+    if work.papillary == "mass" and work.papillary_pixels is None:
+        notes.append("These contours have no papillary muscles marked, so those count as cavity.")
     stacked = acquisition.shape[1] >= MIN_SLICES
     if not stacked:
         notes.append("Three slices or fewer give areas, but no volumes or ejection fraction.")
@@ -139,7 +159,7 @@ def measure(
         notes.append(why_not)
     known |= {"ed_frame": ed, "es_frame": es, "relative_volume": cavity / cavity.max()}
     for name, frame in [("ed_slices", ed), ("es_slices", es)]:
-        known[name] = None if frame is None else float(found["endo"].share[frame].sum())
+        known[name] = None if frame is None else float(endo.share[frame].sum())
 
     beat_ms = acquisition.beat_ms
     if (
@@ -156,6 +176,9 @@ def measure(
             known["edv_ml"] = float(cavity[ed])
             if whole[ed]:
                 known["mass_g"] = float(MYOCARDIUM_G_PER_ML * (whole[ed] - cavity[ed]))
+            if work.papillary_pixels is not None:
+                muscle = volume_ml(papillary_area_px(work), endo.share, acquisition)
+                known["papillary_mass_g"] = float(MYOCARDIUM_G_PER_ML * muscle[ed])
         if es is not None:
             known["esv_ml"] = float(cavity[es])
     if stacked and ed is not None and es is not None:
@@ -168,7 +191,23 @@ def measure(
                 notes.append(f"An ejection fraction of {fraction:.0f}% is unlikely in life.")
             if spacing:
                 known |= _flows(acquisition, cavity, stroke, beat_ms, closed)
+    if stacked:
+        known |= _right_ventricle(work, ed, es)
     return Indices(**known, **_per_surface(acquisition, known), notes=tuple(notes))
+
+
+def _right_ventricle(work: Work, ed: int | None, es: int | None) -> dict[str, Any]:
+    """Its indices at the left ventricle's ED and ES."""
+    found, known = work.of("rv"), work.acquisition
+    volumes = volume_ml(found.area_px, found.share, known)
+    sizes: dict[str, Any] = {"rv_volume_ml": volumes} if volumes.any() else {}
+    fraction = None
+    if ed is not None and es is not None and volumes[ed] and volumes[es]:
+        edv, esv = float(volumes[ed]), float(volumes[es])
+        sizes |= {"rv_edv_ml": edv, "rv_esv_ml": esv}
+        if edv >= esv:
+            sizes["rv_sv_ml"], fraction = edv - esv, 100 * (1 - esv / edv)
+    return {"rv_ef_percent": fraction, **(sizes if known.spacing else {})}
 
 
 def _closes(volumes: Array) -> bool:

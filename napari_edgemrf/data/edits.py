@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -12,17 +12,18 @@ from .structures import StructureName, around, within
 
 Extent = tuple[int, int] | tuple[StructureName, int, int]
 """(structure, frame, slice), or (frame, slice) for the whole left ventricle."""
+Papillary = Literal["cavity", "mass"]
 Counted = Mapping[tuple[str, int, int], bool]
 Decisions = dict[tuple[Any, ...], Any]
 
 # Adding the cavity adds the muscle around it, and dropping the muscle drops the cavity.
 _LEFT_VENTRICLE = {"added": "endo", "dropped": "epi"}
-_SINGLE = ("ed_frame", "es_frame", "insertion")
+_SINGLE = ("ed_frame", "es_frame", "insertion", "papillary")
 
 
 @dataclass(frozen=True)
 class Pin(Checked):
-    """A point of the image that a structure's wall, such as "endo" or "epi", must pass through."""
+    """A point of the image that a structure's wall, "endo", "epi" or "rv", must pass through."""
 
     wall: StructureName
     frame: int
@@ -39,6 +40,11 @@ class Drawing(Checked):
     frame: int
     slice: int
     points: Many[tuple[float, float]]
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if len(set(self.points)) < 3:
+            raise EdgeMRFError("A drawn contour needs at least three points.")
 
 
 @dataclass(frozen=True)
@@ -64,6 +70,7 @@ class Edits(Checked):
         A (frame, slice) pair means the whole left ventricle.
     ed_frame, es_frame : in place of the frames of largest and smallest volume
     insertion : the anterior right-ventricular insertion point
+    papillary : what the papillary muscles count as, in place of what `segment` was told
     """
 
     pins: Many[Pin | Drawing] = ()
@@ -74,6 +81,7 @@ class Edits(Checked):
     ed_frame: int | None = None
     es_frame: int | None = None
     insertion: Point | None = None
+    papillary: Papillary | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -86,10 +94,11 @@ class Edits(Checked):
 
     def counted(self) -> dict[tuple[str, int, int], bool]:
         """Whether each (structure, frame, slice) counts, wherever the user has said."""
-        counted = {}
+        counted: dict[tuple[str, int, int], bool] = {}
         for field, implied in [("added", around), ("dropped", within)]:
             for extent in getattr(self, field):
-                name, frame, index = (_LEFT_VENTRICLE[field], *extent)[-3:]
+                name = extent[0] if len(extent) == 3 else _LEFT_VENTRICLE[field]
+                frame, index = extent[-2:]
                 counted |= {(each, frame, index): field == "added" for each in implied(name)}
         return counted
 
@@ -118,7 +127,7 @@ class Edits(Checked):
             return {k[1:]: v for k, v in chosen.items() if k[0] == field and v is not None}
 
         lists: Any = {field: [*of(field).values()] for field in ("pins", "clicks", "centers")}
-        single = {field: chosen.get((field,)) for field in _SINGLE}
+        single: Any = {field: chosen.get((field,)) for field in _SINGLE}
         if single["ed_frame"] == single["es_frame"]:
             single |= {"ed_frame": self.ed_frame, "es_frame": self.es_frame}
         return Edits(**lists, **single).counting(of("counted"))

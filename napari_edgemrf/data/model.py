@@ -12,9 +12,9 @@ from pathlib import Path
 
 from ..arrays import PathLike
 from ..errors import EdgeMRFError
+from ..geometry.polar import USUAL_GRID, Grid
 from .checking import Opaque, checking_arguments
 
-FORMAT = 1
 MAX_WEIGHT = 1e6
 
 Theta = Mapping[str, float]
@@ -61,7 +61,7 @@ WEIGHTS = (
 )
 
 
-PAIRWISE = ("spatial", "intensity", "temporal")
+IMAGE_WEIGHTS = ("learned", "edge", "spread", "ratio")
 
 
 def complete(theta: Theta) -> dict[str, float]:
@@ -83,6 +83,24 @@ def complete(theta: Theta) -> dict[str, float]:
 
 
 @dataclass(frozen=True)
+class Calibration:
+    """What training measured of a model's weights, on studies that they were not taught.
+
+    Attributes
+    ----------
+    temperature : by structure, what the network's log odds that it is there are divided by
+    quality : by structure, the weights of `segmentation.outline.Outline.signs` in the log odds
+        that its contour has a Dice of 0.85
+    scatter : by index, the standard deviation of its error in a study with nothing in doubt;
+        in points for a percentage, and otherwise as a share of the value
+    """
+
+    temperature: dict[str, float] = field(default_factory=dict)
+    quality: dict[str, tuple[float, float, float]] = field(default_factory=dict)
+    scatter: dict[str, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class Model(Opaque):
     """Named weights over the features.
 
@@ -92,6 +110,10 @@ class Model(Opaque):
     mu : eq. 11's expected step onto each ray, in labels; empty for none
     networks : the "walls" and "locator" networks as ONNX. Without them a model uses the paper's
         features alone, needs a click and finds only the endocardium.
+    structures : what it finds, in the order of the wall network's outputs
+    grid : the radii of its labels
+    heart_mm : the size of heart that its networks were taught, to which images are scaled; None
+        if they were taught hearts as they came. See `segmentation.scale.heart_size_mm`.
     """
 
     name: str
@@ -99,6 +121,10 @@ class Model(Opaque):
     mu: tuple[float, ...] = ()
     networks: Mapping[str, bytes] = field(default_factory=dict, repr=False)
     licence: str = ""
+    structures: tuple[str, ...] = ("endo",)
+    grid: Grid = USUAL_GRID
+    heart_mm: float | None = None
+    calibration: Calibration = field(default_factory=Calibration, repr=False)
     path: Path | None = field(default=None, compare=False, repr=False)
 
     def __post_init__(self) -> None:
@@ -111,7 +137,7 @@ class Model(Opaque):
 
     @cached_property
     def digest(self) -> str:
-        """SHA-256 of all that decides the model's contours."""
+        """SHA-256 of the weights and networks, from which all else in a model follows."""
         digest = hashlib.sha256(json.dumps([self.theta, self.mu]).encode())
         for name in sorted(self.networks):
             digest.update(self.networks[name])
@@ -123,7 +149,7 @@ class Model(Opaque):
         merged = complete({**self.theta, **(theta or {})})
         if merged["learned"] and not self.networks:
             raise EdgeMRFError(f"The {self.name} model has no network, so no learned weight.")
-        if not any(value for name, value in merged.items() if name not in PAIRWISE):
+        if not any(value for name, value in merged.items() if name in IMAGE_WEIGHTS):
             raise EdgeMRFError(
                 "The weights learned, edge, spread and ratio are all 0, so the contours would "
                 "ignore the image. Raise one of them."
@@ -132,8 +158,9 @@ class Model(Opaque):
 
     def description(self) -> str:
         """All but the networks, as JSON."""
-        facts = {"format": FORMAT, "theta": self.theta, "mu": self.mu, "licence": self.licence}
-        return json.dumps(facts | {"networks": sorted(self.networks)}, indent=1) + "\n"
+        from ..io.model_file import describe
+
+        return describe(self)
 
     def save(self, path: PathLike, theta: Theta | None = None) -> None:
         """Write a model file that holds its own networks, with other weights if given."""

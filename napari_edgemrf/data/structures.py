@@ -18,6 +18,8 @@ class Structure:
     region, label : what a label image calls the pixels that only this contour holds
     concept : the region's SNOMED CT code and its meaning
     inside : the structure that encloses this one
+    beside : for a crescent, the ring that it lies against. Any other structure is a ring about
+        the left ventricle's centre.
     """
 
     name: str
@@ -27,6 +29,7 @@ class Structure:
     color: str
     concept: tuple[str, str]
     inside: str | None = None
+    beside: str | None = None
 
 
 _TABLE = (
@@ -46,6 +49,15 @@ _TABLE = (
         label=2,
         color="#3fdc8f",
         concept=("74281007", "Myocardium"),
+    ),
+    Structure(
+        "rv",
+        "right ventricle",
+        "right ventricle",
+        label=3,
+        color="#4fd8ff",
+        concept=("53085002", "Right ventricle"),
+        beside="epi",
     ),
 )
 STRUCTURES = {structure.name: structure for structure in _TABLE}
@@ -70,6 +82,16 @@ def around(name: str) -> list[str]:
 def within(name: str) -> list[str]:
     """A structure and those that it encloses, which go when it goes."""
     return [other for other in STRUCTURES if name in around(other)]
+
+
+def rings(names: Iterable[str]) -> list[str]:
+    """Those of some structures that go around the centre, innermost first."""
+    return [name for name in names if not STRUCTURES[name].beside]
+
+
+def crescents(names: Iterable[str]) -> list[str]:
+    """Those of some structures that lie against a ring."""
+    return [name for name in names if STRUCTURES[name].beside]
 
 
 def legend(names: Iterable[str]) -> str:

@@ -1,7 +1,7 @@
 """A study's contours with all that made them: what a result holds, and what is saved."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -10,7 +10,7 @@ from .. import contours
 from ..arrays import Array
 from .acquisition import Acquisition
 from .checking import Opaque
-from .edits import Edits
+from .edits import Edits, Papillary
 from .model import Model
 from .study import Study
 
@@ -21,24 +21,33 @@ class Contours:
 
     Attributes
     ----------
-    points : (frame, slice, point, 2) of (row, col); NaN where the structure is absent
+    outlines : (frame, slice, point, 2) of (row, col), also on images that are left out; NaN where
+        none was found
     share : (frame, slice), how much of each slice's thickness counts
     confidence : (frame, slice), the chance that the contour, or its absence, is right
+    share_error : (frame, slice), the root mean square by which a reader's share would differ
     """
 
-    points: Array
+    outlines: Array
     share: Array
     confidence: Array
+    share_error: Array
 
     @classmethod
     def whole(cls, points: Array) -> "Contours":
         """Contours that are certain, and count for all of their slices."""
-        return cls(points, 1.0 * contours.exists(points), np.ones(points.shape[:2]))
+        images = points.shape[:2]
+        return cls(points, 1.0 * contours.exists(points), np.ones(images), np.zeros(images))
+
+    @cached_property
+    def points(self) -> Array:
+        """The outlines that count, with NaN for the others."""
+        return np.where(self.share[..., None, None] > 0, self.outlines, np.nan)
 
     @cached_property
     def area_px(self) -> Array:
-        """(frame, slice) enclosed area, in pixels."""
-        return contours.area(self.points)
+        """(frame, slice) area inside each outline, in pixels."""
+        return contours.area(self.outlines)
 
 
 @dataclass(frozen=True)
@@ -59,12 +68,23 @@ class Orientation:
 
 @dataclass(frozen=True)
 class Provenance:
-    """What made a result: the model's name and digest, the weights and the package's version."""
+    """What made a result.
+
+    Attributes
+    ----------
+    model, model_digest, theta, version : the model, its weights and the package
+    papillary : what the papillary muscles count as, unless the edits say otherwise
+    scatter : the model's, as in `Calibration`
+    adjusted : which of the model, θ, the spacing and the body size a user chose in an editor
+    """
 
     model: str
     model_digest: str
     theta: dict[str, float]
     version: str
+    papillary: Papillary = "cavity"
+    scatter: dict[str, float] = field(default_factory=dict)
+    adjusted: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -77,6 +97,8 @@ class Work(Opaque):
     centers : (frame, slice, 2), the origin of each image's rays
     orientation : where the base and the septum lie, if that is known
     findings : the notes that segmenting gave rise to
+    papillary_pixels : (pixel, 4) frame, slice, row and column of the muscle inside the cavity;
+        None if it was not sought
     study, model : the images and the model, if they are at hand
     saved_digest : the digest of the images, for work that was opened without them
     """
@@ -88,6 +110,7 @@ class Work(Opaque):
     edits: Edits
     orientation: Orientation | None
     findings: tuple[str, ...]
+    papillary_pixels: Array | None = None
     study: Study | None = None
     model: Model | None = None
     saved_digest: str = ""
@@ -97,8 +120,13 @@ class Work(Opaque):
         """The digest of the images that this work was made from."""
         return self.saved_digest or (self.study.digest if self.study else "")
 
+    @property
+    def papillary(self) -> Papillary:
+        """Whether papillary muscles and trabeculae count as "cavity" or as "mass"."""
+        return self.edits.papillary or self.provenance.papillary
+
     def of(self, structure: str) -> Contours:
         """A structure's contours, which are all absent if the model does not find it."""
         if structure in self.contours:
             return self.contours[structure]
-        return Contours.whole(np.full_like(self.contours["endo"].points, np.nan))
+        return Contours.whole(np.full_like(self.contours["endo"].outlines, np.nan))

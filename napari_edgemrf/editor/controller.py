@@ -10,6 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from ..analysis.doubts import Doubt
 from ..arrays import PathLike
 from ..data.edits import Drawing, Edits, Point
 from ..data.model import Model, Theta
@@ -17,7 +18,7 @@ from ..data.study import Study
 from ..errors import EdgeMRFError
 from ..io import local_state
 from ..io.model_file import SHIPPED, load_model
-from ..result import Doubt, Result, load
+from ..result import Result, load
 from ..segmentation import Progress
 from ..segmentation.fitting import fit_corrections
 from . import handles

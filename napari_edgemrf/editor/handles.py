@@ -8,8 +8,9 @@ import numpy as np
 
 from .. import contours
 from ..data.edits import Edits, Pin, Point
-from ..data.structures import STRUCTURES
+from ..data.structures import STRUCTURES, rings
 from ..features.pins import anchor
+from ..geometry.polar import USUAL_GRID
 from ..result import Result
 
 Handle = Callable[[float, float], Edits]
@@ -68,7 +69,11 @@ def tidied(edits: Edits, result: Result) -> Edits:
         return edits
     newest = edits.pins[-1]
     place = partial(
-        anchor, centers=result.centers[:, newest.slice], pixel_mm=result.pixel_mm, walls=2
+        anchor,
+        walls=rings(STRUCTURES),
+        centers=result.centers[:, newest.slice],
+        pixel_mm=result.pixel_mm,
+        grid=USUAL_GRID,
     )
     overruled = [
         pin

@@ -167,7 +167,8 @@ class Solver:
         mixed = {}
         for name, found in result.contours.items():
             arrays = {
-                part: getattr(found, part).copy() for part in ("points", "share", "confidence")
+                part: getattr(found, part).copy()
+                for part in ("outlines", "share", "confidence", "share_error")
             }
             for part, array in arrays.items():
                 array[:, kept] = getattr(saved.of(name), part)[:, kept]

@@ -9,7 +9,9 @@ import numpy as np
 from scipy.special import expit
 
 from ..arrays import Array
-from ..errors import reading
+from ..data.model import Model
+from ..data.structures import rings
+from ..errors import EdgeMRFError, reading
 from ..geometry import polar
 
 OVERVIEW_MM = 3.0
@@ -17,6 +19,7 @@ HEAT_MM = 2 * OVERVIEW_MM
 DEPTH_UNIT_MM = 10.0
 MAX_COST = 30.0
 BASAL_RADIUS_MM, SURE_LOG_ODDS, SHIFT_MM = 11.0, 5.0, 4.0
+EXTRA_VIEWS = 8
 
 
 @lru_cache(maxsize=4)
@@ -38,44 +41,64 @@ class Prediction:
 
     Attributes
     ----------
-    cost : (frame, wall, ray, label), the negative log probability of each wall's radius
-    presence : (frame, wall), the log odds that the wall is in this slice at all
+    cost : by structure, (frame, ray, label). For a ring it is the negative log probability of each
+        radius, and for a crescent the negative log odds that it holds each sample.
+    presence : by structure, the (frame,) log odds that it is in this slice at all
     depth_mm : (frame, 2), how far the cavity goes on towards the base and towards the apex
     insertions : (frame, 2) complex: towards the anterior and the inferior insertion point, as
         `exp(1j * angle)` shortened by doubt
     """
 
-    cost: Array
-    presence: Array
+    cost: dict[str, Array]
+    presence: dict[str, Array]
     depth_mm: Array
     insertions: Array
 
 
-def predict(network: bytes, views: Array, mirrored: bool = False) -> Prediction:
+def predict(model: Model, views: Array, mirrored: bool = False) -> Prediction:
     """Run the wall network on (frame, 3, ray, sample) views of a slice and its two neighbours.
 
     With `mirrored` the network sees the mirror image, and its answers are mirrored back.
     """
     rays: Any = -np.arange(polar.RAYS) if mirrored else slice(None)
-    cost, extent, bearings = _run(network, views[:, :, rays])
+    costs, extent, bearings = _run(model.networks["walls"], views[:, :, rays])
+    if costs.shape[1] != len(model.structures):
+        raise EdgeMRFError(f"The network of {model.name} does not give the structures it states.")
     insertions = (np.exp(bearings[:, :, rays]) * np.exp(1j * polar.ANGLES)).sum(axis=-1)
-    cost = np.minimum(cost[:, :, rays], MAX_COST, order="C")
-    # The first labels also stand for every smaller radius. That spike would outbid a broad peak.
-    cost[..., :3] = np.maximum(cost[..., :3], cost[..., 3:4])
-    return Prediction(cost, extent[:, :2], DEPTH_UNIT_MM * extent[:, 2:], insertions)
+    cost = {
+        name: np.minimum(each[:, rays], MAX_COST, order="C")
+        for name, each in zip(model.structures, costs.swapaxes(0, 1), strict=True)
+    }
+    for name in rings(model.structures):
+        # The first labels also stand for every smaller radius, a spike that outbids a broad peak.
+        cost[name][..., :3] = np.maximum(cost[name][..., :3], cost[name][..., 3:4])
+    presence = dict(zip(model.structures, extent[:, :-2].T, strict=True))
+    return Prediction(cost, presence, DEPTH_UNIT_MM * extent[:, -2:], insertions)
 
 
-def unroll_views(views: Sequence[Array | None], centers: Array, pixel_mm: Array) -> Array:
+def unroll_views(
+    views: Sequence[Array | None], centers: Array, pixel_mm: Array, grid: polar.Grid
+) -> Array:
     """(frame, view, ray, sample) log-polar images; zeros for a view that is None."""
     unrolled = np.zeros((len(centers), len(views), polar.RAYS, polar.LABELS), np.float32)
     for channel, images in enumerate(views):
         if images is not None:
-            unrolled[:, channel] = polar.unroll(images, centers, pixel_mm)
+            unrolled[:, channel] = polar.unroll(images, centers, pixel_mm, grid)
     return unrolled
 
 
+def averaged(first: Prediction, second: Prediction) -> Prediction:
+    """The mean of two predictions about the same centres."""
+    return Prediction(
+        {name: (cost + second.cost[name]) / 2 for name, cost in first.cost.items()},
+        {name: (odds + second.presence[name]) / 2 for name, odds in first.presence.items()},
+        (first.depth_mm + second.depth_mm) / 2,
+        (first.insertions + second.insertions) / 2,
+    )
+
+
 def averaged_presence(
-    network: bytes,
+    model: Model,
     prediction: Prediction,
     views: Sequence[Array | None],
     centers: Array,
@@ -86,23 +109,24 @@ def averaged_presence(
     """`prediction` with the presence of doubtful basal images averaged over more points of view.
 
     One such image is worth several points of ejection fraction, and a single answer swings with
-    the centre and with mirroring. Linked frames take turns at the two halves of the views, as
-    presence is smoothed over time anyway.
+    the centre and with mirroring. Linked frames take turns at the views, as their odds are pooled.
     """
-    large = prediction.cost[:, 0].argmin(axis=-1).mean(axis=-1) > polar.label_of(BASAL_RADIUS_MM)
-    doubtful = large & (np.abs(prediction.presence[:, 0]) < SURE_LOG_ODDS)
-    totals, counts = prediction.presence.copy(), np.ones((len(centers), 1))
-    for half in (0, 1):
-        frames = np.flatnonzero(doubtful & ((np.arange(len(centers)) % 2 == half) | (not linked)))
-        some = [None if view is None else view[frames] for view in views]
-        for ray in (
-            range(half * polar.RAYS // 8, polar.RAYS, polar.RAYS // 4) if len(frames) else ()
-        ):
-            moved = centers[frames] + SHIFT_MM * polar.DIRECTIONS[ray] / pixel_mm
-            seen = predict(network, unroll_views(some, moved, pixel_mm), mirrored == half)
-            totals[frames] += seen.presence
+    radii = prediction.cost["endo"].argmin(axis=-1).mean(axis=-1)
+    large = radii > model.grid.label_of(BASAL_RADIUS_MM)
+    doubtful = large & (np.abs(prediction.presence["endo"]) < SURE_LOG_ODDS)
+    totals = {name: odds.copy() for name, odds in prediction.presence.items()}
+    counts, turns = np.ones(len(centers)), np.arange(len(centers)) % (EXTRA_VIEWS // 2)
+    for view in range(EXTRA_VIEWS):
+        frames = np.flatnonzero(doubtful & ((turns == view % (EXTRA_VIEWS // 2)) | (not linked)))
+        if len(frames):
+            direction = polar.DIRECTIONS[view * polar.RAYS // EXTRA_VIEWS]
+            moved = centers[frames] + SHIFT_MM * direction / pixel_mm
+            some = [None if images is None else images[frames] for images in views]
+            unrolled = unroll_views(some, moved, pixel_mm, model.grid)
+            for name, odds in predict(model, unrolled, mirrored == view % 2).presence.items():
+                totals[name][frames] += odds
             counts[frames] += 1
-    return replace(prediction, presence=totals / counts)
+    return replace(prediction, presence={name: total / counts for name, total in totals.items()})
 
 
 def center_heat(network: bytes, images: Array, pixel_mm: Array) -> tuple[Array, bool]:
@@ -117,6 +141,7 @@ def center_heat(network: bytes, images: Array, pixel_mm: Array) -> tuple[Array, 
     grid = overview_grid((int(rows), int(cols)))
     samples = polar.sample(images, np.tile((shape - 1) / 2, (len(images), 1)), grid / pixel_mm)
     weight = samples.sum(axis=0, dtype=float)
+    weight -= weight.mean()
     down, right = weight.sum(axis=1) @ grid[:, 0, 0], weight.sum(axis=0) @ grid[0, :, 1]
     flips = tuple(axis for axis, moment in [(1, down), (2, right)] if moment < 0)
     order = (0, 2, 1) if abs(down) > abs(right) else (0, 1, 2)

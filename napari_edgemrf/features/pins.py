@@ -6,23 +6,44 @@ rays and frames. There the image's say is turned down, and the corrected wall at
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any, Protocol
 
 import numpy as np
 
 from .. import contours
 from ..arrays import Array
 from ..data.edits import Drawing, Pin
-from ..data.structures import STRUCTURES
 from ..errors import EdgeMRFError
 from ..geometry import polar
 from ..mrf import Energy
 
-REACH_RADIANS = 1.1
 REACH_FRAMES = 3.0
 ATTRACTION = 2.0
 FALLOFF = 3
 FIRMNESS = 300.0
 MAX_DRAWING_ERROR_MM = 2.0
+
+
+class Scale(Protocol):
+    """What labels mean in millimetres along a ray."""
+
+    def radius_mm(self, label: Array | float) -> Array: ...
+
+    def label_of(self, radius: Array | float) -> Array: ...
+
+
+@dataclass(frozen=True)
+class Reach:
+    """How a correction spreads around the centre.
+
+    With `tapering`, it also shrinks where the structure is thinner than at the pin.
+    """
+
+    radians: float
+    tapering: bool
+
+
+RING_REACH, CRESCENT_REACH = Reach(1.1, tapering=False), Reach(0.4, tapering=True)
 
 
 @dataclass(frozen=True)
@@ -33,35 +54,43 @@ class Anchors:
     angles: Array
 
 
-def anchor(pins: Sequence[Pin | Drawing], centers: Array, pixel_mm: Array, walls: int) -> Anchors:
-    """Give each pin its nearest ray. It replaces an older pin there, or one that it would cross."""
-    labels, angles = np.full((2, len(centers), walls, polar.RAYS), np.nan)
-    for pin in pins:
-        wall = list(STRUCTURES).index(pin.wall)
-        if wall >= walls:
-            raise EdgeMRFError("This model finds only the endocardium, so it takes no epi pins.")
+def ray_of(pin: Pin, center: Array, pixel_mm: Array) -> tuple[int, float, float]:
+    """A pin's nearest ray, its own angle, and its distance from the centre in mm."""
+    down, right = (np.array([pin.row, pin.col]) - center) * pixel_mm
+    angle = float(np.arctan2(down, right))
+    return round(angle / polar.ANGLES[1]) % polar.RAYS, angle, float(np.hypot(down, right))
+
+
+def anchor(
+    pins: Sequence[Pin | Drawing],
+    walls: Sequence[str],
+    centers: Array,
+    pixel_mm: Array,
+    grid: polar.Grid,
+) -> Anchors:
+    """Give each ring's pins their nearest rays. Of two that conflict, the newer stands."""
+    labels, angles = np.full((2, len(centers), len(walls), polar.RAYS), np.nan)
+    for pin in (pin for pin in pins if pin.wall in walls):
+        wall, center = walls.index(pin.wall), centers[pin.frame]
+        found: tuple[Any, Any, Any]
         if isinstance(pin, Drawing):
-            turns = polar.ANGLES
-            radii = _drawn_radii((np.reshape(pin.points, (-1, 2)) - centers[pin.frame]) * pixel_mm)
+            outline_mm = (np.reshape(pin.points, (-1, 2)) - center) * pixel_mm
+            found = slice(None), polar.ANGLES, _drawn_radii(outline_mm)
         else:
-            down, right = (np.array([pin.row, pin.col]) - centers[pin.frame]) * pixel_mm
-            turns, radii = np.array([np.arctan2(down, right)]), np.array([np.hypot(down, right)])
-        if radii.max() > polar.radius_mm(polar.LABELS - 1):
+            found = ray_of(pin, center, pixel_mm)
+        rays, turns, radii = found
+        if grid.label_of(radii).max() > polar.LABELS - 1:
             raise EdgeMRFError(
-                f"A wall must lie within {polar.OUTER_MM - 2:.0f} mm of the centre, "
-                f"but the pin on frame {pin.frame}, slice {pin.slice} is {radii.max():.0f} mm "
-                "away. Move the centre first."
+                f"The pin on frame {pin.frame}, slice {pin.slice} lies too far from the centre "
+                "for any wall. Move the centre first."
             )
-        rays = np.rint(turns / polar.ANGLES[1]).astype(int) % polar.RAYS
-        labels[pin.frame, wall, rays], angles[pin.frame, wall, rays] = polar.label_of(radii), turns
+        labels[pin.frame, wall, rays], angles[pin.frame, wall, rays] = grid.label_of(radii), turns
         crossed = labels[pin.frame, 0] > labels[pin.frame, -1]
         labels[pin.frame, -1 - wall, crossed] = angles[pin.frame, -1 - wall, crossed] = np.nan
     return Anchors(labels, angles)
 
 
 def _drawn_radii(outline_mm: Array) -> Array:
-    if len(outline_mm) < 3:
-        raise EdgeMRFError("A drawn contour needs at least three points.")
     radii = contours.radii(outline_mm, np.zeros(2), polar.DIRECTIONS)
     if np.isnan(radii).any():
         raise EdgeMRFError(
@@ -76,13 +105,16 @@ def _drawn_radii(outline_mm: Array) -> Array:
     return radii
 
 
-def pinned(energy: Energy, free: Array, anchors: Anchors) -> Energy:
+def pinned(energy: Energy, free: Array, anchors: Anchors, scale: Scale, reach: Reach) -> Energy:
     """`energy` with the anchors added, given its solution `free` without them."""
     fixed = np.isfinite(anchors.labels)
-    wanted = np.clip(anchors.labels, 0, polar.LABELS - 1)
+    count = energy.unary.shape[-1]
+    wanted = np.clip(anchors.labels, 0, count - 1)
     target, nearness = free.copy(), np.zeros(free.shape)
     for wall in np.flatnonzero(fixed.any(axis=(0, 2))):
-        target[:, wall], nearness[:, wall] = _spread(energy, free[:, wall], wanted[:, wall])
+        target[:, wall], nearness[:, wall] = _spread(
+            energy, free[:, wall], wanted[:, wall], scale, reach
+        )
     if free.shape[1] == 2:
         # Where the walls would cross, the one nearer to a pin pushes the other ahead of it.
         pushes = (nearness[:, 0] >= nearness[:, 1]) & ~fixed[:, 1]
@@ -93,9 +125,9 @@ def pinned(energy: Energy, free: Array, anchors: Anchors) -> Energy:
 
     # The pull keeps pace with θ, so that no slider can outweigh a pin.
     stiffness = energy.spatial + energy.temporal + 0.01 * energy.intensity
-    scale = max(float(np.ptp(energy.unary[:, 0, 0], axis=-1).mean()) / 30, stiffness, 1e-6)
-    pull = scale * np.where(fixed, FIRMNESS, ATTRACTION * nearness**FALLOFF)
-    misses = np.arange(polar.LABELS, dtype=np.float32) - target[..., None].astype(np.float32)
+    unit = max(float(np.ptp(energy.unary[:, 0, 0], axis=-1).mean()) / 30, stiffness, 1e-6)
+    pull = unit * np.where(fixed, FIRMNESS, ATTRACTION * nearness**FALLOFF)
+    misses = np.arange(count, dtype=np.float32) - target[..., None].astype(np.float32)
     unary = energy.unary * (1 - nearness[..., None]).astype(np.float32)
     unary += pull[..., None].astype(np.float32) * np.minimum(misses**2, 400)
 
@@ -111,29 +143,37 @@ def pinned(energy: Energy, free: Array, anchors: Anchors) -> Energy:
     )
 
 
-def _spread(energy: Energy, free: Array, wanted: Array) -> tuple[Array, Array]:
+def _spread(
+    energy: Energy, free: Array, wanted: Array, scale: Scale, reach: Reach
+) -> tuple[Array, Array]:
     """One wall's (frame, ray) labels with the corrections interpolated, and nearness to a pin."""
     frames, rays = np.nonzero(np.isfinite(wanted))
-    apart = np.arange(len(free))[:, None] - frames
-    if not energy.linked:
-        in_time = (apart == 0).astype(float)
-    else:
-        chord = len(free) / np.pi * np.sin(np.pi * apart / len(free))
-        in_time = _matern(np.abs(chord if energy.cyclic else apart) / REACH_FRAMES)
+    in_time = nearness_in_time(len(free), frames, energy.linked, energy.cyclic)
     turn = polar.ANGLES[:, None] - polar.ANGLES[rays]
-    around = _matern(2 * np.abs(np.sin(turn / 2)) / REACH_RADIANS)
+    around = _matern(2 * np.abs(np.sin(turn / 2)) / reach.radians)
 
-    radii = polar.radius_mm(free)
-    corrections = polar.radius_mm(wanted[frames, rays]) - radii[frames, rays]
+    radii = scale.radius_mm(free)
+    corrections = scale.radius_mm(wanted[frames, rays]) - radii[frames, rays]
     likeness = in_time[frames] * around[rays] + 2e-3 * np.eye(len(rays))
     field = (in_time * np.linalg.solve(likeness, corrections)) @ around.T
+    if reach.tapering:
+        field *= np.minimum((radii + 1) / (radii[frames, rays].min() + 1), 1)
     # Close pins that disagree would otherwise throw the wall far beyond either.
     moved = radii + np.clip(field, corrections.min(initial=0), corrections.max(initial=0))
-    moved = np.maximum(moved, np.minimum(radii, polar.radius_mm(wanted[frames, rays].min())) * 0.7)
-    target = np.clip(polar.label_of(moved), 0, polar.LABELS - 1)
+    moved = np.maximum(moved, np.minimum(radii, scale.radius_mm(wanted[frames, rays].min())) * 0.7)
+    target = np.clip(scale.label_of(moved), 0, energy.unary.shape[-1] - 1)
     target[frames, rays] = wanted[frames, rays]
     nearness = np.array([(around * row).max(axis=1) for row in in_time])
     return target, nearness
+
+
+def nearness_in_time(count: int, frames: Array, linked: bool, cyclic: bool) -> Array:
+    """(frame, correction), from 0 to 1: how far corrections on some frames carry to each frame."""
+    apart = np.arange(count)[:, None] - frames
+    if not linked:
+        return np.asarray(apart == 0, float)
+    chord = count / np.pi * np.sin(np.pi * apart / count)
+    return _matern(np.abs(chord if cyclic else apart) / REACH_FRAMES)
 
 
 def _matern(distance: Array) -> Array:
@@ -141,8 +181,8 @@ def _matern(distance: Array) -> Array:
     return np.asarray((1 + 3**0.5 * distance) * np.exp(-(3**0.5) * distance))
 
 
-def place(labels: Array, anchors: Anchors, centers: Array, pixel_mm: Array) -> Array:
-    """(frame, wall, ray) labels as (wall, frame, ray, 2) contours with a point on each pin."""
+def place(labels: Array, anchors: Anchors) -> tuple[Array, Array]:
+    """(frame, wall, ray) labels and angles, with a point on each pin."""
     labels = np.where(np.isfinite(anchors.labels), anchors.labels, labels)
     if labels.shape[1] == 2:
         inner_gives = np.isfinite(anchors.labels[:, 1]) & np.isnan(anchors.labels[:, 0])
@@ -150,5 +190,5 @@ def place(labels: Array, anchors: Anchors, centers: Array, pixel_mm: Array) -> A
         labels = labels + overlap[:, None] * np.stack([-1.0 * inner_gives, ~inner_gives], axis=1)
     # A ray turns to meet its pin, for both walls, so that they still cannot cross.
     angles = np.where(np.isfinite(anchors.angles), anchors.angles, anchors.angles[:, ::-1])
-    angles = np.where(np.isfinite(angles), angles, polar.ANGLES)
-    return polar.to_contours(labels.swapaxes(0, 1), centers, pixel_mm, angles.swapaxes(0, 1))
+    turned = (angles - polar.ANGLES + np.pi) % (2 * np.pi) - np.pi
+    return labels, polar.ANGLES + np.nan_to_num(turned)

@@ -1,8 +1,12 @@
 """The log-polar grid of section III: ray `n` and label `m` about a centre, in millimetres.
 
 Ray 0 points along increasing columns, and rays turn towards increasing rows. Label `m` is a wall
-at `radius_mm(m)`, half-way between samples `m` and `m + 1` of its ray.
+at `grid.radius_mm(m)`, half-way between samples `m` and `m + 1` of its ray.
 """
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numba import njit
@@ -11,35 +15,56 @@ from ..arrays import Array
 
 RAYS = 64
 LABELS = 128
-INNER_MM, OUTER_MM = 2.0, 90.0
-LOG_STEP = float(np.log(OUTER_MM / INNER_MM) / LABELS)
-
 ANGLES = np.arange(RAYS) * (2 * np.pi / RAYS)
 DIRECTIONS = np.stack([np.sin(ANGLES), np.cos(ANGLES)], axis=-1)
 
 
-def radius_mm(label: Array | float) -> Array:
-    """The radius of a wall at a whole or fractional label."""
-    return np.asarray(INNER_MM * np.exp((np.asarray(label, float) + 0.5) * LOG_STEP))
+@dataclass(frozen=True)
+class Grid:
+    """`LABELS` radii in a constant ratio, between two limits."""
+
+    inner_mm: float
+    outer_mm: float
+
+    @property
+    def log_step(self) -> float:
+        """The logarithm of the ratio of one radius to the last."""
+        return math.log(self.outer_mm / self.inner_mm) / LABELS
+
+    @cached_property
+    def samples_mm(self) -> Array:
+        """(ray, sample, 2) offsets from the centre."""
+        return np.asarray(DIRECTIONS[:, None] * self.radius_mm(np.arange(LABELS) - 0.5)[:, None])
+
+    def radius_mm(self, label: Array | float) -> Array:
+        """The radius of a wall at a whole or fractional label."""
+        return np.asarray(self.inner_mm * np.exp((np.asarray(label, float) + 0.5) * self.log_step))
+
+    def label_of(self, radius: Array | float) -> Array:
+        """The fractional label of a wall at a radius in mm."""
+        return np.asarray(np.log(np.maximum(radius, 1e-3) / self.inner_mm) / self.log_step - 0.5)
 
 
-def label_of(radius: Array | float) -> Array:
-    """The fractional label of a wall at a radius in mm."""
-    return np.asarray(np.log(np.maximum(radius, 1e-3) / INNER_MM) / LOG_STEP - 0.5)
+USUAL_GRID = Grid(2.0, 90.0)
+"""It holds an adult's left ventricle. A model states the grid that it was made for."""
 
 
-GRID_MM = DIRECTIONS[:, None] * radius_mm(np.arange(LABELS) - 0.5)[:, None]
-
-
-def unroll(images: Array, centers: Array, pixel_mm: Array) -> Array:
+def unroll(images: Array, centers: Array, pixel_mm: Array, grid: Grid = USUAL_GRID) -> Array:
     """The (frame, ray, sample) log-polar images of (frame, row, col) about (frame, 2) centres."""
-    return scale_intensities(sample(images, centers, GRID_MM / pixel_mm))
+    return scale_intensities(sample(images, centers, grid.samples_mm / pixel_mm))
 
 
-def to_contours(labels: Array, centers: Array, pixel_mm: Array, angles: Array = ANGLES) -> Array:
+def to_contours(
+    labels: Array, centers: Array, pixel_mm: Array, angles: Array = ANGLES, grid: Grid = USUAL_GRID
+) -> Array:
     """(..., frame, ray) labels as (..., frame, ray, 2) points in the image."""
+    return to_points(grid.radius_mm(labels), angles, centers, pixel_mm)
+
+
+def to_points(radii_mm: Array, angles: Array, centers: Array, pixel_mm: Array) -> Array:
+    """(..., frame, point) radii and angles as (..., frame, point, 2) points in the image."""
     directions = np.stack([np.sin(angles), np.cos(angles)], axis=-1)
-    return np.asarray(centers[:, None] + radius_mm(labels)[..., None] * (directions / pixel_mm))
+    return np.asarray(centers[:, None] + radii_mm[..., None] * (directions / pixel_mm))
 
 
 def scale_intensities(images: Array, stride: int = 4) -> Array:

@@ -23,15 +23,3 @@ def interpolated(values: Array, known: Array, frames: int, cyclic: bool) -> Arra
     columns = values.reshape(len(known), -1).T
     filled = [np.interp(np.arange(frames), known, column, period=period) for column in columns]
     return np.stack(filled, axis=1).reshape(frames, *values.shape[1:])
-
-
-def one_bump(values: Array) -> Array:
-    """A cycle of values that rises once and falls once, as near as may be to `values`."""
-    start = int(values.argmin())
-    turned = np.roll(values, -start)
-    peak = int(turned.argmax())
-
-    def rising(part: Array) -> Array:
-        return np.asarray(np.maximum.accumulate(part) + np.minimum.accumulate(part[::-1])[::-1]) / 2
-
-    return np.roll(np.r_[rising(turned[:peak]), rising(turned[peak:][::-1])[::-1]], start)

@@ -23,6 +23,22 @@ def work(facts: Facts, array: ReadArray) -> tuple[Facts, ReadArray]:
     return _work_from_1(facts, array) if _format_of(facts) == 1 else (facts, array)
 
 
+def model(facts: Facts) -> Facts:
+    """The description of a model. In format 1, all shared one grid and one calibration."""
+    if _format_of(facts) > 1:
+        return facts
+    walls = _FORMAT_1_WALLS if facts["networks"] else _FORMAT_1_WALLS[:1]
+    return facts | {
+        "structures": walls,
+        "grid": {"inner_mm": 2.0, "outer_mm": 90.0},
+        "heart_mm": None,
+        "calibration": {
+            "temperature": dict.fromkeys(walls, 1.7),
+            "quality": {"endo": (10.6, -2.6, -3.2)},
+        },
+    }
+
+
 def _format_of(facts: Facts) -> int:
     if (version := facts.pop("format")) not in range(1, FORMAT + 1):
         raise ValueError(f"its format is {version}; update napari-edgemrf")
@@ -34,6 +50,8 @@ def _work_from_1(facts: Facts, stored: ReadArray) -> tuple[Facts, ReadArray]:
 
     def array(name: str, shape: tuple[int | None, ...]) -> Array:
         structure, _, part = name.partition("/")
+        if part == "share_error":
+            return np.zeros_like(stored("confidence", shape))
         if part == "share":
             return stored("wall_coverage", (2, *shape))[_FORMAT_1_WALLS.index(structure)]
         return stored(part if part == "confidence" else structure, shape)
@@ -46,4 +64,4 @@ def _work_from_1(facts: Facts, stored: ReadArray) -> tuple[Facts, ReadArray]:
             asdict(replace(plane, origin=plane.to_patient(np.array(shift)).tolist()))
             for plane, shift in zip(even, shifts, strict=True)
         ]
-    return facts | {"structures": _FORMAT_1_WALLS}, array
+    return facts | {"structures": _FORMAT_1_WALLS, "has_papillary": False}, array

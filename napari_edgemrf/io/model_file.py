@@ -1,22 +1,49 @@
 """Models on disk: the shipped ones, and `.edgemodel` files (docs/formats.md)."""
 
 import json
-import math
 import zipfile
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, fields, replace
 from functools import cache
 from pathlib import Path
+from typing import Any
+
+from pydantic import FiniteFloat, PositiveFloat, TypeAdapter
 
 from ..arrays import PathLike
 from ..data.checking import checking_arguments
-from ..data.model import FORMAT, Model
+from ..data.model import Calibration, Model
+from ..data.structures import STRUCTURES
 from ..errors import EdgeMRFError, reading
+from ..geometry.polar import RAYS, Grid
+from . import migrations
 from .atomic import writing
 
 SHIPPED = ("default", "sunnybrook", "paper")
 SUFFIX = ".edgemodel"
 MAX_MEMBER_BYTES = 256 * 2**20
-MU_LENGTH = 64
 _FOLDER = Path(__file__).parents[1] / "models"
+
+
+@dataclass(frozen=True)
+class _Description:
+    """What `model.json` holds."""
+
+    theta: dict[str, float]
+    mu: tuple[FiniteFloat, ...]
+    licence: str
+    networks: tuple[str, ...]
+    structures: tuple[str, ...]
+    grid: Grid
+    heart_mm: PositiveFloat | None
+    calibration: Calibration
+
+
+def describe(model: Model) -> str:
+    """All of a model but its networks, as JSON."""
+    facts: Any = {spec.name: getattr(model, spec.name) for spec in fields(_Description)}
+    known = _Description(**facts | {"networks": sorted(model.networks)})
+    return json.dumps({"format": migrations.FORMAT, **asdict(known)}, indent=1) + "\n"
 
 
 def write_model(path: PathLike, model: Model) -> None:
@@ -40,21 +67,30 @@ def load_model(model: Model | PathLike = "default") -> Model:
     with reading(path, "a model"), zipfile.ZipFile(path) as file:
         if any(member.file_size > MAX_MEMBER_BYTES for member in file.infolist()):
             raise ValueError(f"a part of it claims over {MAX_MEMBER_BYTES >> 20} MiB")
-        facts = json.loads(file.read("model.json"))
-        if facts["format"] != FORMAT:
-            raise ValueError(f"its format is {facts['format']}; update napari-edgemrf")
-        if sorted(facts["networks"]) not in ([], ["locator", "walls"]):
-            raise ValueError("it must hold both networks or none")
-        networks = {name: file.read(f"{name}.onnx") for name in facts["networks"]}
-        mu = tuple(map(float, facts["mu"]))
-        if len(mu) not in (0, MU_LENGTH) or not all(map(math.isfinite, mu)):
-            raise ValueError(f"its mu must be empty, or {MU_LENGTH} numbers")
-        return Model(path.stem, facts["theta"], mu, networks, facts["licence"], path.absolute())
+        model = _parsed(path.stem, file.read("model.json"), lambda role: file.read(f"{role}.onnx"))
+        return replace(model, path=path.absolute())
+
+
+def shipped_file(name: str, role: str) -> str:
+    """The file of a shipped model's network. All share one locator."""
+    return f"{name if role == 'walls' else role}.onnx"
 
 
 @cache
 def _shipped(name: str) -> Model:
-    facts = json.loads((_FOLDER / f"{name}.json").read_text("utf-8"))
-    files = {"walls": f"{name}.onnx", "locator": "locator.onnx"}
-    networks = {role: (_FOLDER / files[role]).read_bytes() for role in facts["networks"]}
-    return Model(name, facts["theta"], tuple(facts["mu"]), networks, facts["licence"])
+    text = (_FOLDER / f"{name}.json").read_bytes()
+    return _parsed(name, text, lambda role: (_FOLDER / shipped_file(name, role)).read_bytes())
+
+
+def _parsed(name: str, text: bytes, network: Callable[[str], bytes]) -> Model:
+    known = TypeAdapter(_Description).validate_python(migrations.model(json.loads(text)))
+    if sorted(known.networks) not in ([], ["locator", "walls"]):
+        raise ValueError("it must hold both networks or none")
+    if len(known.mu) not in (0, RAYS):
+        raise ValueError(f"its mu must be empty, or {RAYS} numbers")
+    if not known.structures or known.structures != tuple(STRUCTURES)[: len(known.structures)]:
+        raise ValueError(f"its structures must be the first of {', '.join(STRUCTURES)}")
+    if not 0 < known.grid.inner_mm < known.grid.outer_mm:
+        raise ValueError("its grid must run outward")
+    facts: Any = vars(known) | {"networks": {role: network(role) for role in known.networks}}
+    return Model(name, **facts)

@@ -1,6 +1,7 @@
 """The `.edgemrf` file: a zip of `work.json` and plain `.npy` arrays (docs/formats.md)."""
 
 import json
+import math
 import zipfile
 from dataclasses import asdict, dataclass, fields
 from functools import cache
@@ -29,6 +30,7 @@ class _Description:
     """What `work.json` holds: all but the arrays."""
 
     structures: tuple[StructureName, ...]
+    has_papillary: bool
     acquisition: Acquisition
     provenance: Provenance
     edits: Edits
@@ -39,9 +41,11 @@ class _Description:
 
 def write(path: PathLike, work: Work) -> None:
     """Write the file, whole or not at all, over whatever is there."""
-    facts: Any = {spec.name: getattr(work, spec.name) for spec in fields(_Description)[1:]}
-    description = _Description(tuple(work.contours), **facts)
+    facts: Any = {spec.name: getattr(work, spec.name) for spec in fields(_Description)[2:]}
+    description = _Description(tuple(work.contours), work.papillary_pixels is not None, **facts)
     arrays = {"centers": work.centers}
+    if work.papillary_pixels is not None:
+        arrays["papillary_pixels"] = work.papillary_pixels
     for name, found in work.contours.items():
         arrays |= {f"{name}/{spec.name}": getattr(found, spec.name) for spec in fields(found)}
     with writing(path) as draft, zipfile.ZipFile(draft, "w") as file:
@@ -69,9 +73,10 @@ def read(path: PathLike) -> Work:
         images = known.acquisition.shape[:2]
         found = {
             name: Contours(
-                array(f"{name}/points", (*images, None, 2)),
+                array(f"{name}/outlines", (*images, None, 2)),
                 array(f"{name}/share", images),
                 array(f"{name}/confidence", images),
+                array(f"{name}/share_error", images),
             )
             for name in known.structures
         }
@@ -83,6 +88,7 @@ def read(path: PathLike) -> Work:
             known.edits,
             known.orientation,
             known.findings,
+            _pixels(file, known.acquisition.shape) if known.has_papillary else None,
             saved_digest=known.images_digest,
         )
 
@@ -99,6 +105,15 @@ def _array(file: zipfile.ZipFile, name: str, expected: tuple[int | None, ...]) -
             raise ValueError(f"its {name} is {dtype} shaped {shape}, which does not fit the study")
         member.seek(0)
         return np.asarray(np.lib.format.read_array(member, allow_pickle=False))
+
+
+def _pixels(file: zipfile.ZipFile, shape: tuple[int, ...]) -> Array:
+    if file.getinfo("papillary_pixels.npy").file_size > math.prod(shape) + 1024:
+        raise ValueError("it claims more papillary muscle than the images could hold")
+    with file.open("papillary_pixels.npy") as member:
+        pixels = np.lib.format.read_array(member, allow_pickle=False).reshape(-1, len(shape))
+    np.ravel_multi_index(tuple(pixels.T), shape)  # refuses a pixel outside the images
+    return np.asarray(pixels)
 
 
 @cache

@@ -207,7 +207,7 @@ def raise_patches(unary: Array, graph: Graph, chosen: Array) -> None:
 
 
 @_kernel
-def expected_error(beliefs: Array, fine: Array, out: Array) -> None:
+def expected_error(beliefs: Array, fine: Array, unit: float, out: Array) -> None:
     """Each node's mean distance from `fine`, with its min-marginals read as log probabilities."""
     for node in range(len(fine)):
         lowest = add(beliefs[node, 0], 0)
@@ -215,8 +215,8 @@ def expected_error(beliefs: Array, fine: Array, out: Array) -> None:
             lowest = minimum(lowest, load(beliefs, node * beliefs.shape[1] + label))
         floor, total, distance = least(lowest), 0.0, 0.0
         for label in range(beliefs.shape[1]):
-            if beliefs[node, label] < floor + 8:
-                chance = np.exp(floor - beliefs[node, label])
+            if beliefs[node, label] < floor + 8 * unit:
+                chance = np.exp((floor - beliefs[node, label]) / unit)
                 total += chance
                 distance += chance * abs(label - fine[node])
         out[node] = distance / total

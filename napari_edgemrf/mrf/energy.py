@@ -38,7 +38,8 @@ class Energy:
     unary : (frame, wall, ray, label) cost of each label. Each wall lies at or outside the last.
     spatial, mu : weight of eq. 12, and the expected step onto each ray
     intensity, image : weight of eq. 13 on wall 0, and the (frame, ray, label) intensities
-    temporal, drift : weight of eq. 15, and the expected step onto each (frame, wall)
+    temporal, drift : weight of eq. 15, and the expected step onto each (frame, wall), or onto
+        each (frame, wall, ray)
     ray_beam, frame_beam : the largest step onto a node from the ray or the frame before;
         a number, or a (frame, wall, ray) array
     linked, cyclic : whether each frame joins the one before, and the first joins the last
@@ -74,7 +75,7 @@ class Energy:
             incident,
             start,
             per_edge(self.spatial, self.temporal, 0),
-            per_edge(self.mu, np.asarray(self.drift)[..., None], 0) * sign,
+            per_edge(self.mu, np.atleast_3d(self.drift), 0) * sign,
             per_edge(self.intensity * first_wall * (self.image is not None), 0, 0),
             beam.astype(np.int32),
         )

@@ -44,10 +44,13 @@ class Solution:
         """The most that the energy could still fall, as a share of what it is above the floor."""
         return max(self.energy - self.bound, 0) / max(self.energy - self.floor, 1e-9)
 
-    def spread(self) -> Array:
-        """(frame, wall, ray): how many labels off each node expects to be."""
+    def spread(self, unit: float = 1.0) -> Array:
+        """(frame, wall, ray): how many labels off each node expects to be.
+
+        A label that costs `unit` more than another is taken as e times less likely.
+        """
         out = np.empty(self.fine.size)
-        expected_error(_padded(self.beliefs, FILLER), self.fine.ravel(), out)
+        expected_error(_padded(self.beliefs, FILLER), self.fine.ravel(), unit, out)
         return out.reshape(self.fine.shape)
 
 

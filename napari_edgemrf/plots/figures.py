@@ -91,7 +91,11 @@ def bullseye(values: Array | None, ax: Axes | None = None, title: str = "") -> A
 
 
 def unrolled(
-    image: Array, cost: Array | None = None, path: Array | None = None, ax: Axes | None = None
+    image: Array,
+    cost: Array | None = None,
+    path: Array | None = None,
+    ax: Axes | None = None,
+    grid: polar.Grid = polar.USUAL_GRID,
 ) -> Axes:
     """A (ray, sample) log-polar image, with a cost of that shape and a (wall, ray) path over it.
 
@@ -108,7 +112,7 @@ def unrolled(
     for wall, labels in zip(STRUCTURES, [] if path is None else path, strict=False):
         ax.plot(labels, color=COLORS[wall], linewidth=1.2)
     radii = np.array([5, 10, 20, 40, 80])
-    ax.set_yticks(polar.label_of(radii), list(map(str, radii)))
+    ax.set_yticks(grid.label_of(radii), list(map(str, radii)))
     ax.set(xlabel="Ray", ylabel="Radius (mm)")
     return ax
 

@@ -13,7 +13,7 @@ from ..data.work import Work
 COLORS = {
     **{name: structure.color for name, structure in STRUCTURES.items()},
     "doubtful": "#ffc53d",
-    "pin": "#5cc8ff",
+    "pin": "#ffffff",
     "center": "#4d7cff",
     "insertion": "#e08cff",
 }

@@ -19,9 +19,10 @@ class Phantom:
 
     Attributes
     ----------
-    endo, epi : (frame, slice, point, 2) contours, NaN beyond the base and the apex
+    endo, epi, rv : (frame, slice, point, 2) contours, NaN beyond the base and the apex
     center : (slice, row, col) of a point in the cavity on frame 0
     insertions : angles of the anterior and inferior insertion points, as in `polar`
+    papillary_mm2 : (frame, slice) area of the papillary muscles
     """
 
     study: Study
@@ -29,6 +30,8 @@ class Phantom:
     epi: Array
     center: tuple[int, float, float]
     insertions: tuple[float, float]
+    rv: Array
+    papillary_mm2: Array
 
 
 @dataclass(frozen=True)
@@ -67,7 +70,8 @@ def make_phantom(
     directions = np.stack([np.sin(angles), np.cos(angles)], axis=-1)
 
     images = np.empty((frames, slices, size, size), np.uint16)
-    walls = np.full((2, frames, slices, POINTS, 2), np.nan)
+    walls = np.full((3, frames, slices, POINTS, 2), np.nan)
+    papillary_mm2 = np.zeros((frames, slices))
     centers = np.empty((frames, slices, 2))
     for index in range(slices):
         depth_mm = 36 + (index - (slices - 1) / 2) * slice_mm
@@ -89,12 +93,17 @@ def make_phantom(
                 if radius > 0 and not cut[2]:
                     outline = (radius * _oval(heart, angles))[:, None] * directions
                     walls[wall, frame, index] = centers[frame, index] + outline / pixel_mm
+            if (crescent := _right_ventricle(heart, cut, squeeze)) is not None:
+                walls[2, frame, index] = centers[frame, index] + crescent / pixel_mm
+            if cut[1] and not cut[2]:
+                papillary_mm2[frame, index] = 2 * np.pi * _papillary_mm(heart, cut[3]) ** 2
     study = Study(
         images, (slice_mm, pixel_mm, pixel_mm), name="phantom", frame_ms=max(BEAT_MS / frames, 1)
     )
     row, col = centers[0, slices // 2].tolist()
     insertions = (float(np.radians(250)), float(np.radians(130)))
-    return Phantom(study, walls[0], walls[1], (slices // 2, row, col), insertions)
+    endo, epi, rv = walls
+    return Phantom(study, endo, epi, (slices // 2, row, col), insertions, rv, papillary_mm2)
 
 
 def _contraction(phase: float) -> float:
@@ -119,6 +128,34 @@ def _section(heart: _Anatomy, depth_mm: float, squeeze: float) -> tuple[float, f
 
 def _oval(heart: _Anatomy, angle: Array) -> Array:
     return np.asarray(1 - heart.oval * (np.cos(2 * angle - 0.4) - 0.3 * np.sin(3 * angle)))
+
+
+def _papillary_mm(heart: _Anatomy, level: float) -> float:
+    return float(4.2 * heart.papillary * max(1 - ((level - 0.5) / 0.3) ** 2, 0) ** 0.5)
+
+
+def _bulge(angle: Array) -> Array:
+    turn = (angle - np.radians(190) + np.pi) % (2 * np.pi) - np.pi
+    return np.asarray(np.sqrt(np.clip(1 - (turn / np.radians(60)) ** 2, 0, 1)))
+
+
+def _right_width_mm(squeeze: float, level: float) -> float:
+    return 30 * (1 - 0.35 * squeeze) * max(1 - level**2 / 0.85, 0)
+
+
+def _right_ventricle(
+    heart: _Anatomy, cut: tuple[float, float, bool, float], squeeze: float
+) -> Array | None:
+    """Its outline in mm from the centre: along the free wall, and back along the septum."""
+    _, outer, above_valve, level = cut
+    width = _right_width_mm(squeeze, level)
+    if above_valve or not outer or width < 4:
+        return None
+    angles = np.radians(190 - 60 * np.cos(np.linspace(0, np.pi, POINTS // 2)))
+    radii = np.r_[outer + _bulge(angles) * width, np.full(len(angles), outer)]
+    angles = np.r_[angles, angles[::-1]]
+    directions = np.stack([np.sin(angles), np.cos(angles)], axis=-1)
+    return np.asarray((radii * _oval(heart, angles))[:, None] * directions)
 
 
 def _paint(image: Array, inside_mm: Array, value: Array | float, edge_mm: float = 2.0) -> None:
@@ -161,9 +198,8 @@ def _draw_heart(
     angle = np.arctan2(y, x)
     reach = np.sqrt(y**2 + x**2) / _oval(heart, angle)
     # The right ventricle is a crescent on the septum, between the insertion points.
-    turn = (angle - np.radians(190) + np.pi) % (2 * np.pi) - np.pi
-    bulge = np.sqrt(np.clip(1 - (turn / np.radians(60)) ** 2, 0, 1))
-    free_wall = outer + bulge * 30 * (1 - 0.35 * squeeze) * max(1 - level**2 / 0.85, 0)
+    bulge = _bulge(angle)
+    free_wall = outer + bulge * _right_width_mm(squeeze, level)
     _paint(image, free_wall + 4 + 2 * np.sin(angle - 2.5) - reach, 0.7 * heart.tissue, 2.5)
     _paint(image, free_wall + 3 * bulge**0.3 - reach, MUSCLE, edge_mm)
     _paint(image, np.minimum(free_wall - reach, 40 * bulge - 1), 0.92 * BLOOD, edge_mm)
@@ -177,7 +213,7 @@ def _draw_heart(
     _paint(image, outer - reach, MUSCLE, edge_mm)
     if cavity:
         _paint(image, cavity - reach, BLOOD * (1 - 0.15 * level**2), edge_mm)
-    papillary_mm = 4.2 * heart.papillary * max(1 - ((level - 0.5) / 0.3) ** 2, 0) ** 0.5
+    papillary_mm = _papillary_mm(heart, level)
     if papillary_mm > 0.5:
         for bearing in np.radians([-35, 70]):
             row, col = 0.66 * cavity * np.array([np.sin(bearing), np.cos(bearing)])

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..arrays import PathLike
 from ..data.checking import checking_arguments
-from ..data.edits import Edits, Point
+from ..data.edits import Edits, Papillary, Point
 from ..data.model import Model, Theta
 from ..data.study import Study
 from ..errors import EdgeMRFError
@@ -30,9 +30,10 @@ def segment(
     center: Any = None,
     theta: Theta | None = None,
     edits: Edits | None = None,
+    papillary: Papillary = "cavity",
     progress: Progress | None = None,
 ) -> Result:
-    """Outline the left ventricle on every frame and slice.
+    """Outline both ventricles on every frame and slice.
 
     Parameters
     ----------
@@ -41,6 +42,7 @@ def segment(
         Only models without networks need it, but it always wins.
     theta : weights by name, in place of the model's
     edits : the user's corrections
+    papillary : "mass" counts the papillary muscles and trabeculae as muscle, not as cavity
     progress : called with (steps done, steps in all); an exception from it stops the run
 
     Raises
@@ -51,7 +53,8 @@ def segment(
     if center is not None:
         edits = replace(edits, clicks=clicks_at(center))
     pipeline = Pipeline(study, load_model(model), keep_costs=False)
-    return pipeline.run(pipeline.model.overridden(theta), edits, progress)
+    result = pipeline.run(pipeline.model.overridden(theta), edits, progress)
+    return result.with_papillary(papillary)
 
 
 def clicks_at(center: Center) -> list[Point]:

@@ -7,7 +7,9 @@ import numpy as np
 from scipy.special import expit
 
 from ..arrays import Array
-from ..data.model import Model, Theta
+from ..data.acquisition import Acquisition
+from ..data.model import IMAGE_WEIGHTS, Model, Theta
+from ..data.structures import rings
 from ..features import learned, paper
 from ..geometry import polar, temporal
 from ..mrf import Energy
@@ -27,7 +29,8 @@ class Costs:
     ----------
     views : (frame, row, col) images of the slice, then of the neighbours towards the base and the
         apex, or None where there is none
-    has_image : (frame,), false where the image is missing and so costs nothing
+    pixel_mm : the size of a pixel at the scale that the model works at
+    index : which slice of `acquisition` this is. A missing image costs nothing.
     """
 
     def __init__(
@@ -36,88 +39,98 @@ class Costs:
         views: Sequence[Array | None],
         centers: Array,
         pixel_mm: Array,
-        has_image: Array,
+        acquisition: Acquisition,
+        index: int,
         mirrored: bool = False,
     ) -> None:
-        self.model, self.centers, self.has_image = model, centers, has_image
-        unrolled = learned.unroll_views(views, centers, pixel_mm)
+        self.model, self.centers, self.pixel_mm = model, centers, pixel_mm
+        self.linked, self.cyclic = acquisition.linked, acquisition.cyclic
+        self.has_image = acquisition.has_image[:, index]
+        self.rings = rings(model.structures)
+        unrolled = learned.unroll_views(views, centers, pixel_mm, model.grid)
         self.polar = np.minimum(unrolled[:, 0], 1)
         self.prediction = None
         if model.networks:
-            self.prediction = learned.predict(model.networks["walls"], unrolled, mirrored)
+            found = learned.predict(model, unrolled, mirrored)
+            if not self.linked:
+                # With no frames beside it to steady it, an image is also seen in the mirror.
+                found = learned.averaged(found, learned.predict(model, unrolled, not mirrored))
+            self.prediction = learned.averaged_presence(
+                model, found, views, centers, pixel_mm, mirrored, self.linked
+            )
         self.unpinned: tuple[Theta, Array] | None = None
         self._features: dict[str, Array] = {}
 
-    @property
-    def walls(self) -> int:
-        """How many walls the model finds."""
-        return 2 if self.prediction else 1
-
     @cached_property
-    def _prepared(self) -> Array:
-        return paper.prepare(self.polar)
-
-    @cached_property
-    def _sizes(self) -> Array:
-        assert self.prediction
-        return np.asarray(self.prediction.cost.argmin(axis=-1).mean(axis=-1))
+    def sparseness(self) -> float:
+        """How much farther than usual a wall moves between frames, if a beat has few."""
+        return max(USUAL_FRAMES / len(self.centers), 1) if self.cyclic else 1
 
     def feature(self, name: str) -> Array:
-        """The (frame, wall, ray, label) cost of a feature, for as many walls as it knows."""
+        """The (frame, ring, ray, label) cost of a feature, for as many rings as it knows."""
         if name not in self._features:
-            image_weight = self.has_image.astype(np.float32)[:, None, None, None]
             if name == "learned" and self.prediction:
-                # Where the wall has left the slice, its cost must not drag on the other frames.
-                chance = expit(self.prediction.presence)
-                trust = np.clip(2 * chance, 0.1, 1).astype(np.float32)
-                cost = self.prediction.cost * (image_weight * trust[..., None, None])
+                each = [self.prediction.cost[ring] * self.image_weight(ring) for ring in self.rings]
+                self._features[name] = np.stack(each, axis=1)
             else:
-                cost = paper.FEATURES[name](self._prepared)[:, None] * image_weight
-            self._features[name] = cost
+                cost = paper.FEATURES[name](self._prepared) * self.has_image[:, None, None]
+                self._features[name] = cost[:, None]
         return self._features[name]
 
-    def energy(self, theta: Theta, linked: bool, cyclic: bool) -> Energy:
-        """The slice's MRF under these weights."""
+    def image_weight(self, structure: str) -> Array:
+        """(frame, 1, 1). Where a structure has left the slice, it must not drag on other frames."""
+        assert self.prediction
+        trust = np.clip(2 * expit(self.prediction.presence[structure]), 0.1, 1)
+        return np.asarray((trust * self.has_image)[:, None, None], np.float32)
+
+    def energy(self, theta: Theta) -> Energy:
+        """The MRF of the slice's rings under these weights."""
         frames = len(self.centers)
-        unary = np.zeros((frames, self.walls, polar.RAYS, polar.LABELS), np.float32)
-        for name in ("learned", *paper.FEATURES):
+        unary = np.zeros((frames, len(self.rings), polar.RAYS, polar.LABELS), np.float32)
+        for name in IMAGE_WEIGHTS:
             if theta[name]:
                 cost = self.feature(name)
                 unary[:, : cost.shape[1]] += np.float32(theta[name]) * cost
         image = None
         if theta["intensity"]:
             image = paper.wall_intensity(self.polar) * self.has_image[:, None, None]
-        # With few frames a beat, the wall moves farther between them.
-        sparse = max(USUAL_FRAMES / frames, 1) if cyclic else 1
-        drift = self._drift(cyclic) if linked and theta["learned"] else np.zeros((frames, 1))
-        beam = np.maximum(round(FRAME_BEAM * sparse), np.ceil(np.abs(drift)) + FRAME_BEAM // 2)
+        drift = self._drift if self.linked and theta["learned"] else np.zeros((frames, 1))
+        usual_beam = round(FRAME_BEAM * self.sparseness)
         return Energy(
             unary,
             spatial=theta["spatial"],
             mu=np.array(self.model.mu or 0.0),
             intensity=theta["intensity"],
             image=image,
-            temporal=theta["temporal"] / sparse**2,
+            temporal=theta["temporal"] / self.sparseness**2,
             drift=drift,
             ray_beam=RAY_BEAM,
-            frame_beam=beam[..., None],
-            linked=linked,
-            cyclic=cyclic,
+            frame_beam=np.maximum(usual_beam, np.ceil(np.abs(drift)) + FRAME_BEAM // 2)[..., None],
+            linked=self.linked,
+            cyclic=self.cyclic,
         )
 
-    def _drift(self, cyclic: bool) -> Array:
-        """Eq. 14's μ(t) by (frame, wall): the contraction that all rays share.
+    def steps_of(self, sizes: Array, structure: str) -> Array:
+        """The smooth change onto each frame of a structure's (frame,) sizes, where it is seen."""
+        assert self.prediction
+        seen = np.flatnonzero(self.has_image & (self.prediction.presence[structure] > -1))
+        if not len(seen):
+            return np.zeros(len(sizes))
+        sizes = temporal.interpolated(sizes[seen], seen, len(sizes), self.cyclic)
+        if len(sizes) >= 15:
+            sizes = temporal.filtered(sizes, DRIFT_TAPS, self.cyclic)
+        return np.asarray(sizes - np.roll(sizes, 1))
+
+    @cached_property
+    def _prepared(self) -> Array:
+        return paper.prepare(self.polar)
+
+    @cached_property
+    def _drift(self) -> Array:
+        """Eq. 14's μ(t) by (frame, ring): the contraction that all rays share.
 
         With μ(t) = 0, smoothing would shave the peaks off the beat, and so lower the EF.
         """
         assert self.prediction
-        frames = len(self.centers)
-        sizes = self._sizes.copy()
-        for wall in range(2):
-            seen = np.flatnonzero(self.has_image & (self.prediction.presence[:, wall] > -1))
-            if not len(seen):
-                seen = np.flatnonzero(self.has_image)
-            sizes[:, wall] = temporal.interpolated(sizes[seen, wall], seen, frames, cyclic)
-        if frames >= 15:
-            sizes = temporal.filtered(sizes, DRIFT_TAPS, cyclic)
-        return np.asarray(sizes - np.roll(sizes, 1, axis=0))
+        sizes = {ring: self.prediction.cost[ring].argmin(-1).mean(-1) for ring in self.rings}
+        return np.stack([self.steps_of(size, ring) for ring, size in sizes.items()], axis=1)

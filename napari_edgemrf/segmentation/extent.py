@@ -1,30 +1,75 @@
-"""Base and apex: which slices hold ventricle in each frame."""
+"""Base and apex: each end of a structure is a position along the stack, and a curve in time.
+
+Slice `z` spans the positions `z` to `z + 1`, and counts for as much of that as lies between the
+two ends. An end moves between its places at ED and at ES in step with the heart's contraction.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
 
 import numpy as np
 
 from ..arrays import Array
 from ..data.acquisition import Acquisition
-from ..geometry import temporal
+from ..features.pins import nearness_in_time
 
-# A slice counts in part between these two chances that it holds ventricle.
+# At ED and ES a slice counts in part between these two chances that it holds the structure.
 PARTIAL = (0.2, 0.8)
-# The network is surer of itself than it has a right to be.
-TEMPERATURE = 1.7
+# The frames within about this share of the contraction from ED or ES pool their odds.
+PHASE_WIDTH = 0.15
+# A decision about a slice that would move an end this far is about that image alone.
+FARTHEST_SLICES = 2
+# How much of a decision is local in time. Only decisions that disagree need it.
+LOCAL = 0.02
 BASE_CUT_MM, APEX_CUT_MM = 8.0, 12.0
 
 
-def chances(log_odds: Array, acquisition: Acquisition) -> Array:
-    """The (frame, slice) chance of a wall, from each image's own log odds.
+@dataclass(frozen=True)
+class Beat:
+    """How each frame lies between the phases at which the ends are placed.
 
-    The ventricle is one unbroken run of slices, and a slice leaves it at most once a beat.
+    Those are ED and ES. Unlinked frames are each a phase of their own.
+
+    Attributes
+    ----------
+    blend : (frame, phase), the weight of each phase in each frame
+    pool : (phase, frame), the weight of each frame's odds in each phase
     """
-    log_odds = np.clip(log_odds, -8, 8) / TEMPERATURE
-    if acquisition.linked and len(log_odds) >= 10:
-        log_odds = temporal.filtered(log_odds, [1, 4, 6, 4, 1], acquisition.cyclic)
-    chance = in_one_run(log_odds)
-    if acquisition.cyclic and len(chance) <= 60:
-        return np.stack([temporal.one_bump(column) for column in chance.T], axis=1)
-    return chance
+
+    blend: Array
+    pool: Array
+    acquisition: Acquisition
+
+    @classmethod
+    def of(cls, volumes: Array, acquisition: Acquisition) -> "Beat":
+        """From the (frame,) volume of the slices that hold cavity throughout."""
+        if not acquisition.linked or not np.ptp(volumes):
+            return cls(np.eye(len(volumes)), np.eye(len(volumes)), acquisition)
+        contraction = (volumes.max() - volumes) / np.ptp(volumes)
+        blend = np.stack([1 - contraction, contraction], axis=1)
+        pool = np.exp(-(((1 - blend.T) / PHASE_WIDTH) ** 2))
+        return cls(blend, pool / pool.sum(axis=1, keepdims=True), acquisition)
+
+    def carry(self, frames: Array) -> Array:
+        """(frame, decision): how far decisions on some frames carry to each frame."""
+        known = self.acquisition
+        local = nearness_in_time(len(self.blend), frames, known.linked, known.cyclic)
+        return np.asarray(self.blend @ self.blend[frames].T + LOCAL * local)
+
+
+@dataclass(frozen=True)
+class Extent:
+    """(frame, slice): each slice's share, the chance that to count it or not is wrong, and the
+    root mean square by which a reader's share would differ."""
+
+    share: Array
+    wrong: Array
+    error: Array
+
+
+def chances(log_odds: Array, beat: Beat, temperature: float) -> Array:
+    """The (phase, slice) chance of a structure, from each image's own (frame, slice) log odds."""
+    return in_one_run(beat.pool @ np.clip(log_odds, -8, 8) / temperature)
 
 
 def in_one_run(log_odds: Array) -> Array:
@@ -36,10 +81,67 @@ def in_one_run(log_odds: Array) -> Array:
     return np.asarray(np.minimum(np.exp(opened + closed - every_run[:, None]), 1))
 
 
-def coverage(chance: Array) -> Array:
-    """The share of each slice's thickness that counts."""
+def extent(chance: Array, beat: Beat, decided: Mapping[tuple[int, int], bool]) -> Extent:
+    """From (phase, slice) chances, and the user's word on whether some (frame, slice) count."""
     low, high = PARTIAL
-    return np.clip((chance - low) / (high - low), 0, 1)
+    at_phases = np.clip((chance - low) / (high - low), 0, 1)
+    first, last = (beat.blend @ _ends(at_phases, chance)).T
+    count = chance.shape[1]
+    first = _bent(first, last, beat, decided)
+    turned = {(frame, count - 1 - z): counts for (frame, z), counts in decided.items()}
+    last = count - _bent(count - last, count - first, beat, turned)
+    edges = np.arange(count)
+    share = np.clip(
+        np.minimum(last[:, None] - edges, 1) - np.maximum(first[:, None] - edges, 0), 0, 1
+    )
+    share = share.round(6)
+
+    wrong = np.where(at_phases > 0, 1 - chance, chance)
+    error = np.sqrt(chance * (1 - at_phases) ** 2 + (1 - chance) * at_phases**2)
+    unsettled = np.ones_like(chance)
+    for (frame, z), counts in decided.items():
+        share[frame, z] = counts
+        unsettled[:, z] *= beat.blend[frame] < 1 - 2 * PHASE_WIDTH
+    wrong, error = beat.blend @ (wrong * unsettled), beat.blend @ (error * unsettled)
+    for image in decided:
+        wrong[image] = error[image] = 0
+    return Extent(share, wrong, error)
+
+
+def _ends(shares: Array, chance: Array) -> Array:
+    """(phase, 2) first and last positions, which hold as much as the (phase, slice) shares."""
+    middle = chance.argmax(axis=1)
+    before = (shares * (np.arange(shares.shape[1]) < middle[:, None])).sum(axis=1)
+    return np.stack([middle - before, middle - before + shares.sum(axis=1)], axis=1)
+
+
+def _bent(
+    position: Array, other_end: Array, beat: Beat, decided: Mapping[tuple[int, int], bool]
+) -> Array:
+    """The first end's (frame,) positions, bent as little as will honour the decisions about it."""
+    lowest, highest = np.full(len(position), -np.inf), np.full(len(position), np.inf)
+    middle = (position + other_end) / 2
+    for (frame, z), counts in sorted(decided.items()):
+        if counts and position[frame] - FARTHEST_SLICES < z < middle[frame]:
+            highest[frame] = min(highest[frame], z)
+        reached = max(position[frame], lowest[frame])
+        if not counts and z + 1 < reached + FARTHEST_SLICES and z + 0.5 <= middle[frame]:
+            lowest[frame] = max(lowest[frame], z + 1)
+    # A slice that counts, with one left out behind it, leaves a hole and does not move the end.
+    lowest[lowest > highest] = -np.inf
+
+    bent, binding = position, {}
+    for _ in range(len(position)):
+        misses = np.clip(bent, lowest, highest) - bent
+        frame = int(np.abs(misses).argmax())
+        if abs(misses[frame]) < 1e-3 or frame in binding:
+            break
+        binding[frame] = bent[frame] + misses[frame] - position[frame]
+        frames, moves = np.array([*binding]), np.array([*binding.values()])
+        carried = beat.carry(frames)
+        shift = carried @ np.linalg.solve(carried[frames] + 1e-9 * np.eye(len(frames)), moves)
+        bent = position + np.clip(shift, moves.min(initial=0), moves.max(initial=0))
+    return np.asarray(np.clip(bent, lowest, highest))
 
 
 def starts_at_base(depth_mm: Array, weights: Array) -> bool:

@@ -7,10 +7,9 @@ import numpy as np
 
 from .. import contours
 from ..arrays import Array
-from ..data.acquisition import Acquisition
 from ..data.edits import Edits, Point
 from ..data.model import WEIGHTS, Model, Theta
-from ..data.structures import STRUCTURES
+from ..data.structures import rings
 from ..errors import EdgeMRFError
 from ..geometry import polar
 from ..io.readers.labelled import Case, Drawn
@@ -31,15 +30,16 @@ class Target:
     """One slice's costs, and points along the contours wanted there, in mm by (wall, frame)."""
 
     costs: Costs
-    acquisition: Acquisition
     pixel_mm: Array
     wanted: Mapping[tuple[int, int], Array]
 
     def distances(self, theta: Theta) -> list[float]:
         """The mean perpendicular distance of each contour under θ (eq. 21 and 22)."""
-        energy = self.costs.energy(theta, self.acquisition.linked, self.acquisition.cyclic)
-        labels = solve(energy, max_sweeps=sweeps_for(theta, self.acquisition)).fine.swapaxes(0, 1)
-        found = polar.to_contours(labels, self.costs.centers, self.pixel_mm) * self.pixel_mm
+        costs = self.costs
+        labels = solve(costs.energy(theta), max_sweeps=sweeps_for(theta, costs.linked)).fine
+        centers, grid = costs.centers, costs.model.grid
+        found = polar.to_contours(labels.swapaxes(0, 1), centers, costs.pixel_mm, grid=grid)
+        found *= self.pixel_mm
         return [float(contours.distances(p, found[at]).mean()) for at, p in self.wanted.items()]
 
 
@@ -94,19 +94,20 @@ def fit(
     return best, before, lowest
 
 
-def targets_of(pipeline: Pipeline, edits: Edits, walls: Sequence[Drawn]) -> list[Target]:
+def targets_of(pipeline: Pipeline, edits: Edits, walls: Mapping[str, Drawn]) -> list[Target]:
     """A target for each slice that has a reference contour."""
-    pixel_mm, acquisition = pipeline.survey(edits).pixel_mm, pipeline.study.acquisition
+    known = pipeline.study.acquisition
+    pixel_mm = known.pixel_mm if known.spacing else pipeline.survey(edits).pixel_mm
     targets = []
-    for index in sorted({z for drawn in walls for _, z in drawn}):
+    for index in sorted({z for drawn in walls.values() for _, z in drawn}):
         costs = pipeline.costs(index, edits)
         wanted = {
             (wall, t): contours.resample(outline * pixel_mm, PROBES)
-            for wall, drawn in enumerate(walls[: costs.walls])
-            for (t, z), outline in drawn.items()
+            for wall, name in enumerate(costs.rings)
+            for (t, z), outline in walls.get(name, {}).items()
             if z == index
         }
-        targets += [Target(costs, acquisition, pixel_mm, wanted)] if wanted else []
+        targets += [Target(costs, pixel_mm, wanted)] if wanted else []
     return targets
 
 
@@ -114,7 +115,7 @@ def clicks_for(case: Case, model: Model) -> Edits:
     """What the paper asks of a user, for a model that needs it: a click on each outlined slice."""
     if model.networks:
         return Edits()
-    largest = sorted(case.endo.items(), key=lambda item: float(contours.area(item[1])))
+    largest = sorted(case.drawn["endo"].items(), key=lambda item: float(contours.area(item[1])))
     clicks = {z: Point(0, z, *contours.centroid(outline)) for (_, z), outline in largest}
     return Edits(clicks=[clicks[z] for z in sorted(clicks)])
 
@@ -126,11 +127,11 @@ def fit_corrections(
 
     Also gives their mean distance in mm before and after.
     """
-    walls: list[Drawn] = [{}, {}]
-    for pin in result.edits.pins:
-        if contours.exists(outline := getattr(result, pin.wall)[pin.frame, pin.slice]):
-            walls[list(STRUCTURES).index(pin.wall)][pin.frame, pin.slice] = outline
-    if not any(walls) or result.study is None:
+    walls: dict[str, Drawn] = {name: {} for name in rings(model.structures)}
+    for pin in (pin for pin in result.edits.pins if pin.wall in walls):
+        if contours.exists(outline := result.of(pin.wall).points[pin.frame, pin.slice]):
+            walls[pin.wall][pin.frame, pin.slice] = outline
+    if not any(walls.values()) or result.study is None:
         raise EdgeMRFError("There are no corrections to fit θ to. Pin or draw a contour first.")
     targets = targets_of(Pipeline(result.study, model), result.edits, walls)
     free = {weight.name for weight in model.weights} - {"learned"}

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from importlib.metadata import version
 
 import numpy as np
@@ -10,17 +9,21 @@ import numpy as np
 from ..arrays import Array
 from ..data.edits import Edits, Point
 from ..data.model import Model, Theta
+from ..data.structures import STRUCTURES
 from ..data.study import Study
 from ..data.work import Provenance
-from ..features import learned, paper
+from ..errors import EdgeMRFError
+from ..features import paper
 from ..geometry import temporal
+from ..geometry.polar import Grid
 from ..mrf import solve
 from ..result import Result
 from .assembly import assemble
 from .costs import Costs
-from .outline import Outline, outline, solve_slice
+from .outline import Outline, outline, solve_rings
 from .parallel import Progress, Steps
-from .survey import ReadSlice, Survey, neighbourhood, survey
+from .pixels import slice_reader
+from .survey import Survey, neighbourhood, survey
 
 VERSION = version("napari-edgemrf")
 
@@ -35,6 +38,7 @@ class Explanation:
     costs : the (frame, wall, ray, label) cost of each image feature, and their weighted "total"
     path : (frame, wall, ray) chosen labels
     shares : each term's share of the energy, once every node's least cost is taken off
+    grid : the radii of the labels, at the scale that the model works at
     gap : how far above the optimum the solver may be, as a share of that energy
     """
 
@@ -43,6 +47,7 @@ class Explanation:
     path: Array
     shares: dict[str, float]
     gap: float
+    grid: Grid
 
 
 class Pipeline:
@@ -54,19 +59,30 @@ class Pipeline:
 
     def __init__(self, study: Study, model: Model, keep_costs: bool = True) -> None:
         self.study, self.model, self._keep_costs = study, model, keep_costs
-        self._read = _reader(study)
+        self._read = slice_reader(study)
         self._surveyed: tuple[Sequence[Point], Survey] | None = None
         self._costs: dict[int, tuple[Sequence[Point], Costs]] = {}
         self._outlines: dict[int, tuple[object, Outline]] = {}
 
     def run(self, theta: Theta, edits: Edits, progress: Progress | None = None) -> Result:
         """The result under a complete θ and these edits."""
-        edits.check(self.study.shape)
+        self.check(edits)
         slices = self.study.shape[1]
-        steps = Steps(slices * (1 if self.is_surveyed(edits) else 3), progress)
+        steps = Steps(slices * (1 if self.is_surveyed(edits) else 4), progress)
         self.survey(edits, steps)
         self.update(range(slices), theta, edits, steps)
         return self.assemble(theta, edits)
+
+    def check(self, edits: Edits) -> None:
+        """Raise unless the edits lie within the study, and on what the model finds."""
+        edits.check(self.study.shape)
+        named = {pin.wall for pin in edits.pins} | {e[0] for e in edits.added if len(e) > 2}
+        if unknown := sorted(map(str, named - set(self.model.structures))):
+            finds = " and the ".join(STRUCTURES[name].title for name in self.model.structures)
+            raise EdgeMRFError(
+                f"The {self.model.name} model finds only the {finds}, so it takes no corrections "
+                f"of the {STRUCTURES[unknown[0]].title}."
+            )
 
     def is_surveyed(self, edits: Edits) -> bool:
         """Whether the centres for these clicks are known already."""
@@ -100,13 +116,7 @@ class Pipeline:
         views: list[Array | None] = [self._read(z)]
         if self.model.networks:
             views = neighbourhood(self._read, z, acquisition.shape[1], found.base_first)
-        has_image = acquisition.has_image[:, z]
-        costs = Costs(self.model, views, centers, found.pixel_mm, has_image, found.mirrored)
-        if costs.prediction:
-            network, seen = self.model.networks["walls"], (views, centers, found.pixel_mm)
-            costs.prediction = learned.averaged_presence(
-                network, costs.prediction, *seen, found.mirrored, acquisition.linked
-            )
+        costs = Costs(self.model, views, centers, found.pixel_mm, acquisition, z, found.mirrored)
         if self._keep_costs:
             self._costs[z] = moved, costs
         return costs
@@ -136,26 +146,29 @@ class Pipeline:
 
         def refresh(z: int) -> None:
             if stale.get(z):
-                costs, own = self.costs(z, edits), edits.on_slice(z)
-                new = outline(costs, theta, own, self.study.acquisition, found.pixel_mm)
+                new = outline(self.costs(z, edits), self._read(z), theta, edits.on_slice(z))
                 self._outlines[z] = stale[z], new
             elif z in stale:
-                self._outlines[z] = None, Outline.empty(found.centers[:, z], found.presence[:, z])
+                presence = {name: odds[:, z] for name, odds in found.presence.items()}
+                self._outlines[z] = None, Outline.empty(found.centers[:, z], presence)
 
         (steps or Steps()).map(refresh, slices)
 
+    @property
+    def outlines(self) -> list[Outline]:
+        """Each slice's latest outline."""
+        return [self._outlines[z][1] for z in range(self.study.shape[1])]
+
     def assemble(self, theta: Theta, edits: Edits) -> Result:
         """The result from each slice's latest outline."""
-        outlines = [self._outlines[z][1] for z in range(self.study.shape[1])]
-        provenance = Provenance(self.model.name, self.model.digest, dict(theta), VERSION)
-        result = assemble(outlines, self.study, self.survey(edits), edits, provenance)
-        return replace(result, model=self.model)
+        model, scatter = self.model, self.model.calibration.scatter
+        made = Provenance(model.name, model.digest, dict(theta), VERSION, scatter=scatter)
+        return assemble(self.outlines, self.study, model, self.survey(edits), edits, made)
 
     def explain(self, z: int, theta: Theta, edits: Edits) -> Explanation:
         """The costs and the chosen path of one slice."""
         costs, own = self.costs(z, edits), edits.on_slice(z)
-        pixel_mm = self.survey(edits).pixel_mm
-        energy, solution, _ = solve_slice(costs, theta, own, self.study.acquisition, pixel_mm)
+        energy, solution, _ = solve_rings(costs, theta, own)
         names = ["learned"] * bool(self.model.networks) + list(paper.FEATURES)
         maps = {name: costs.feature(name) for name in names}
         terms = {}
@@ -168,18 +181,4 @@ class Pipeline:
         maps["total"] = energy.unary
         # The bound needs more sweeps than the labels do.
         gap = replace(solution, bound=max(solution.bound, solve(energy, max_sweeps=25).bound)).gap
-        return Explanation(costs.polar, maps, solution.fine, shares, gap)
-
-
-def _reader(study: Study) -> ReadSlice:
-    """Reads slices and keeps the last few, as each is also its neighbours' context."""
-
-    @lru_cache(maxsize=5)
-    def read(z: int) -> Array:
-        images, seen = study.read_slice(z), np.flatnonzero(study.acquisition.has_image[:, z])
-        if 0 < len(seen) < len(images):
-            # Centres and extent still need something to look at: the nearest frame.
-            return images[seen[np.abs(seen - np.arange(len(images))[:, None]).argmin(axis=1)]]
-        return images
-
-    return read
+        return Explanation(costs.polar, maps, solution.fine, shares, gap, self.model.grid)

@@ -1,8 +1,8 @@
 """Where the ventricle is. Centres and radii alternate here, and after that the centres stand."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 import numpy as np
 from scipy.special import expit
@@ -16,23 +16,21 @@ from ..errors import EdgeMRFError, NoVentricleError
 from ..features import learned
 from ..geometry import polar, temporal
 from ..mrf import solve
-from . import centers, extent
+from . import centers, extent, scale
 from .costs import Costs
 from .parallel import Steps
+from .pixels import ReadSlice
 
 FRAMES_PER_KEY = 6
 ALTERNATIONS = 3
 SETTLED = 0.15
 SMALL_CAVITY_MM = 10.0
-USUAL_FIELD_MM = 350.0
-USUAL_PIXEL_MM = 1.4
+RESURVEY_ZOOM = 1.3
 MIN_DETECTION = 0.2
 NO_VENTRICLE = (
     "no ventricle found: the images do not look like a left ventricle in short axis. "
     "If they are, check the spacing, or click inside the cavity (center= or --center)."
 )
-
-ReadSlice = Callable[[int], Array]
 
 
 @dataclass(frozen=True)
@@ -42,8 +40,8 @@ class Survey:
     Attributes
     ----------
     centers : (frame, slice, 2)
-    pixel_mm : the size of a pixel, guessed if the study does not say
-    presence : (frame, slice, wall) log odds of each wall, from a few frames
+    pixel_mm : the size of a pixel at the scale that the model works at
+    presence : by structure, its (frame, slice) log odds, from a few frames
     base_first, mirrored : how to turn the study so that the network always sees it one way round.
         Flipping a study or reversing its slices then changes nothing.
     detected : whether the networks recognised a ventricle
@@ -51,7 +49,7 @@ class Survey:
 
     centers: Array
     pixel_mm: Array
-    presence: Array
+    presence: dict[str, Array]
     base_first: bool = True
     mirrored: bool = False
     detected: bool = True
@@ -59,8 +57,8 @@ class Survey:
     @cached_property
     def candidates(self) -> Array:
         """(slice,), false for slices so clearly beyond the ventricle that they need no solving."""
-        chance = extent.in_one_run(self.presence.max(axis=2))
-        return np.asarray(chance.max(axis=0) > 0.01)
+        chances = [extent.in_one_run(log_odds) for log_odds in self.presence.values()]
+        return np.asarray(np.max(chances, axis=(0, 1)) > 0.01)
 
 
 def neighbourhood(read: ReadSlice, z: int, count: int, base_first: bool) -> list[Array | None]:
@@ -78,8 +76,8 @@ def survey(
         return _by_networks(read, acquisition, model, points, steps)
     if not points:
         raise EdgeMRFError(
-            f"The {model.name} model needs a click inside the cavity on frame 0: "
-            "give center=(slice, row, col) or --center."
+            f"The {model.name} model needs a click inside the cavity on frame 0. "
+            "Without a viewer, give it as center=(slice, row, col) or --center."
         )
     return _by_tracking(read, acquisition, model, points, steps)
 
@@ -88,7 +86,9 @@ def _by_tracking(
     read: ReadSlice, acquisition: Acquisition, model: Model, clicks: dict[int, Array], steps: Steps
 ) -> Survey:
     frames, slices = acquisition.shape[:2]
-    pixel_mm = np.array(acquisition.spacing[1:] if acquisition.spacing else [USUAL_PIXEL_MM] * 2)
+    pixel_mm = np.array(
+        acquisition.spacing[1:] if acquisition.spacing else [scale.USUAL_PIXEL_MM] * 2
+    )
     first_frames = np.array(steps.map(lambda z: read(z)[0].copy(), range(slices)))
     if not np.ptp(first_frames):
         raise NoVentricleError("no ventricle found: the images are blank.")
@@ -98,92 +98,103 @@ def _by_tracking(
         images = read(z)
         track = centers.track(images, starts[z], pixel_mm, acquisition.cyclic)
         for _ in range(ALTERNATIONS):
-            costs = Costs(model, [images], track, pixel_mm, acquisition.has_image[:, z])
-            energy = costs.energy(model.theta, acquisition.linked, acquisition.cyclic)
-            endo = polar.to_contours(solve(energy, max_sweeps=4).fine[:, 0], track, pixel_mm)
+            energy = Costs(model, [images], track, pixel_mm, acquisition, z).energy(model.theta)
+            labels = solve(energy, max_sweeps=4).fine[:, 0]
+            endo = polar.to_contours(labels, track, pixel_mm, grid=model.grid)
             track = track + _calmed(contours.centroid(endo) - track, acquisition)
         return track
 
     tracks = np.stack(steps.map(settle, range(slices)), axis=1)
-    return Survey(tracks, pixel_mm, np.full((frames, slices, 2), np.inf))
+    return Survey(tracks, pixel_mm, {"endo": np.full((frames, slices), np.inf)})
 
 
 def _by_networks(
     read: ReadSlice, acquisition: Acquisition, model: Model, clicks: dict[int, Array], steps: Steps
 ) -> Survey:
-    frames, slices, *shape = acquisition.shape
+    frames, slices = acquisition.shape[:2]
     keys = _key_frames(read, acquisition)
-    locator = model.networks["locator"]
-    if acquisition.spacing:
-        pixel_mm = np.array(acquisition.spacing[1:])
-    else:
-        middle = np.array([read(z)[0] for z in range(slices // 4, slices - slices // 4)])
-        pixel_mm = _likeliest_pixel(locator, middle)
+    images = steps.map(lambda z: read(z)[keys], range(slices))
+    pixel_mm = scale.likeliest_pixel(model, images, acquisition)
+    found, size_mm = _at_scale(images, model, pixel_mm, clicks, steps)
+    if model.heart_mm and size_mm and slices >= scale.MIN_SLICES:
+        zoom = model.heart_mm / size_mm
+        if abs(np.log(zoom)) > np.log(RESURVEY_ZOOM):
+            found, size_mm = _at_scale(images, model, pixel_mm * zoom, clicks, steps)
+            zoom = model.heart_mm / (size_mm or model.heart_mm)
+        found = replace(found, pixel_mm=found.pixel_mm * zoom)
+    if not found.detected and not (clicks and np.ptp(images)):
+        raise NoVentricleError(NO_VENTRICLE)
 
-    def locate(z: int) -> tuple[Array, Array, bool]:
-        images = read(z)[keys]
-        return images, *learned.center_heat(locator, images, pixel_mm)
+    def on_every_frame(values: Array) -> Array:
+        return temporal.interpolated(values, keys, frames, acquisition.cyclic)
 
-    images, heats, mirrorings = zip(*steps.map(locate, range(slices)), strict=True)
-    heat, origin = np.array(heats), (np.array(shape) - 1) / 2
+    presence = {name: on_every_frame(odds) for name, odds in found.presence.items()}
+    return replace(
+        found, centers=_calmed(on_every_frame(found.centers), acquisition), presence=presence
+    )
+
+
+def _at_scale(
+    images: Sequence[Array], model: Model, pixel_mm: Array, clicks: dict[int, Array], steps: Steps
+) -> tuple[Survey, float]:
+    """The survey of a few frames of each slice at one scale, and the heart's size at that scale."""
+    locate = partial(learned.center_heat, model.networks["locator"], pixel_mm=pixel_mm)
+    heats, mirrorings = zip(*steps.map(locate, images), strict=True)
+    heat, origin = np.array(heats), (np.array(images[0].shape[1:]) - 1) / 2
     clicks_mm = {z: (point - origin) * pixel_mm for z, point in clicks.items()}
     guesses = origin + centers.follow_heat(heat, learned.HEAT_MM, clicks_mm) / pixel_mm
 
-    def settle(z: int) -> tuple[Array, learned.Prediction]:
-        views = neighbourhood(images.__getitem__, z, slices, True)
+    def settle(z: int) -> tuple[Array, Array, learned.Prediction]:
+        views = neighbourhood(images.__getitem__, z, len(images), True)
         return _alternate(model, views, guesses[z], pixel_mm, mirrorings[z])
 
-    settled, predictions = zip(*steps.map(settle, range(slices)), strict=True)
-    presence, depth_mm, insertions = (
-        np.stack([getattr(prediction, name) for prediction in predictions], axis=1)
-        for name in ("presence", "depth_mm", "insertions")
-    )
-    weights = extent.in_one_run(presence[..., 0])
-    detected = detection_score(predictions, weights, heat) >= MIN_DETECTION
-    if not detected and not (clicks and np.ptp(images)):
-        raise NoVentricleError(NO_VENTRICLE)
-    tracks, presence = (
-        temporal.interpolated(values, keys, frames, acquisition.cyclic)
-        for values in (np.stack(settled, axis=1), presence)
-    )
+    middles, radii_mm, predictions = zip(*steps.map(settle, range(len(images))), strict=True)
+    presence = {
+        name: np.stack([each.presence[name] for each in predictions], axis=1)
+        for name in model.structures
+    }
+    weights = extent.in_one_run(presence["endo"])
+    insertions = np.stack([each.insertions for each in predictions], axis=1)
     anterior, inferior = (weights[..., None] * insertions).sum(axis=(0, 1))
-    return Survey(
-        _calmed(tracks, acquisition),
+    depth_mm = np.stack([each.depth_mm for each in predictions], axis=1)
+    found = Survey(
+        np.stack(middles, axis=1),
         pixel_mm,
         presence,
         base_first=extent.starts_at_base(depth_mm, weights),
         mirrored=bool((inferior * np.conj(anterior)).imag > 0),
-        detected=detected,
+        detected=detection_score(predictions, weights, heat) >= MIN_DETECTION,
     )
+    seen = (weights > 0.5).sum(axis=1).max() >= scale.SIZING_SLICES
+    return found, scale.heart_size_mm(np.stack(radii_mm, axis=1) * weights) if seen else 0
 
 
 def _alternate(
     model: Model, views: list[Array | None], guesses: Array, pixel_mm: Array, mirrored: bool
-) -> tuple[Array, learned.Prediction]:
+) -> tuple[Array, Array, learned.Prediction]:
     """Move each centre to the middle of its contour, and again wherever it had far to go.
 
-    Also gives the network's first prediction.
+    Also gives the epicardium's radius on each frame, and the network's first prediction.
     """
-    middles, moving = guesses.copy(), np.arange(len(guesses))
+    middles, moving, radii_mm = guesses.copy(), np.arange(len(guesses)), np.zeros(len(guesses))
     predictions: list[learned.Prediction] = []
     while len(moving) and len(predictions) < ALTERNATIONS:
-        some = [None if view is None else view[moving] for view in views]
-        costs = Costs(model, some, middles[moving], pixel_mm, np.ones(len(moving), bool), mirrored)
-        assert costs.prediction
-        predictions.append(costs.prediction)
+        some, before = [None if view is None else view[moving] for view in views], middles[moving]
+        unrolled = learned.unroll_views(some, before, pixel_mm, model.grid)
+        predictions.append(predicted := learned.predict(model, unrolled, mirrored))
         # Mean radii, not the best: they move smoothly even where the network sees two walls.
-        chances = np.exp(-costs.prediction.cost)
+        chances = np.exp(-np.array([predicted.cost["endo"], predicted.cost["epi"]]))
         labels = (chances * np.arange(polar.LABELS, dtype=np.float32)).sum(-1) / chances.sum(-1)
-        walls = polar.to_contours(labels.swapaxes(0, 1), costs.centers, pixel_mm)
-        (inner, outer), size_mm = contours.centroid(walls), polar.radius_mm(labels[:, 0].mean(-1))
-        cavity, muscle = expit(costs.prediction.presence + 2).T[..., None]
+        walls = polar.to_contours(labels, before, pixel_mm, grid=model.grid)
+        inner, outer = contours.centroid(walls)
+        size_mm, radii_mm[moving] = np.sqrt(contours.area(walls * pixel_mm) / np.pi)
+        cavity, muscle = (expit(predicted.presence[name] + 2)[:, None] for name in ("endo", "epi"))
         # A small cavity is a poor guide, so the epicardium takes over.
         cavity = cavity * np.minimum(size_mm / SMALL_CAVITY_MM, 1)[:, None]
-        new = cavity * inner + (1 - cavity) * (muscle * outer + (1 - muscle) * costs.centers)
-        moves_mm = np.linalg.norm((new - costs.centers) * pixel_mm, axis=1)
-        middles[moving] = new
+        middles[moving] = cavity * inner + (1 - cavity) * (muscle * outer + (1 - muscle) * before)
+        moves_mm = np.linalg.norm((middles[moving] - before) * pixel_mm, axis=1)
         moving = moving[moves_mm > SETTLED * size_mm]
-    return middles, predictions[0]
+    return middles, radii_mm, predictions[0]
 
 
 def detection_score(
@@ -193,25 +204,11 @@ def detection_score(
 
     The locator must see one, and the wall network must be sure both of it and of its radii.
     """
-    sharpness = [
-        np.exp(-prediction.cost.min(axis=-1)).mean(axis=(1, 2)) for prediction in predictions
-    ]
-    scores = chances.T * np.minimum(np.array(sharpness) / 0.4, 1) * heat.max(axis=(2, 3)) ** 0.5
+    least = [[each.cost[name].min(axis=-1) for name in ("endo", "epi")] for each in predictions]
+    sharpness = np.exp(-np.array(least)).mean(axis=(1, 3))
+    scores = chances.T * np.minimum(sharpness / 0.4, 1) * heat.max(axis=(2, 3)) ** 0.5
     best = np.sort(scores.mean(axis=1))[::-1]
     return float(best[: min(max(len(best) // 3, 1), 3)].mean())
-
-
-def _likeliest_pixel(locator: bytes, images: Array) -> Array:
-    """For a study of unknown spacing: the pixel size at which the locator is surest of a heart."""
-    sizes = np.array([USUAL_PIXEL_MM, USUAL_FIELD_MM / max(images.shape[1:]), 0.7, 1.0, 2.0])
-    scores = np.array(
-        [
-            learned.center_heat(locator, images, np.full(2, mm))[0].max(axis=(1, 2)).mean()
-            for mm in sizes
-        ]
-    )
-    # The locator allows for hearts of many sizes, so a usual pixel wins unless it is clearly worse.
-    return np.full(2, sizes[(scores * [1.1, 1.1, 1, 1, 1]).argmax()])
 
 
 def _key_frames(read: ReadSlice, acquisition: Acquisition) -> Array:
@@ -225,7 +222,8 @@ def _key_frames(read: ReadSlice, acquisition: Acquisition) -> Array:
     # Counted from the image least like the rest, about end-systole, and not from frame 0,
     # so that it does not matter where the cycle was cut.
     images = read(acquisition.shape[1] // 2)
-    images = images / (np.abs(images).mean(axis=(1, 2), keepdims=True) + 1e-20)
+    images = images - images.mean(axis=(1, 2), keepdims=True)
+    images /= np.abs(images).mean(axis=(1, 2), keepdims=True) + 1e-20
     start = np.abs(images - images.mean(axis=0)).mean(axis=(1, 2)).argmax()
     return np.sort((start + np.arange(count) * frames // count) % frames)
 

@@ -2,32 +2,36 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from .. import contours
 from ..analysis import metrics, regional
-from ..analysis.indices import MYOCARDIUM_G_PER_ML, slab_thickness
+from ..analysis.indices import MIN_SLICES, MYOCARDIUM_G_PER_ML, Indices, ml_per_pixel
 from ..analysis.metrics import Agreement
 from ..arrays import Array, PathLike
 from ..data.model import Model, Theta
 from ..data.structures import STRUCTURES
+from ..data.work import Orientation
 from ..errors import NoVentricleError
 from ..io.model_file import load_model
-from ..io.readers.labelled import ACDC_CAVITY, ACDC_MYOCARDIUM, Case, find_cases
+from ..io.readers.labelled import Case, enclosed, find_cases
 from ..result import Result
 from ..segmentation import Progress, segment
 from ..segmentation.fitting import clicks_for
 
 GOOD_APD_MM = 5.0
 BAD_DICE = 0.85
+REGIONS = {"endo": "cavity", "epi": "myocardium", "rv": "rv"}
 
 
 @dataclass
 class Evaluation:
-    """Scores by study. A name that ends in `_error` is ours less the reference."""
+    """Scores by study. A name that ends in `_error` is ours less the reference.
+
+    What the model does not give counts as 0, so a refused study lowers the means.
+    """
 
     studies: dict[str, dict[str, float]] = field(default_factory=dict)
     confidences: list[tuple[float, bool]] = field(default_factory=list, repr=False)
@@ -81,21 +85,23 @@ def evaluate_cases(cases: Iterable[Case], model: Model, theta: Theta | None = No
     """`evaluate` on cases that are already open."""
     evaluation = Evaluation()
     for case in cases:
-        result = None
-        with suppress(NoVentricleError):
-            result = segment(case.study, model=model, theta=theta, edits=clicks_for(case, model))
-        scores = contour_scores(case, result, 2 if model.networks else 1)
-        if result is None:
-            evaluation.not_found.append(case.study.name)
-        elif model.networks:
-            scores |= _volume_scores(case, result) | _regional_scores(case, result)
-            evaluation.confidences += [
-                (float(result.confidence[image]), right) for image, right in verdicts(case, result)
-            ]
         name = case.study.name
-        evaluation.studies[name if name not in evaluation.studies else str(case.study.path)] = (
-            scores
-        )
+        try:
+            result = segment(case.study, model=model, theta=theta, edits=clicks_for(case, model))
+        except NoVentricleError:
+            result = None
+            evaluation.not_found.append(name)
+        scores = contour_scores(case, result, model.structures)
+        if model.networks:
+            scores |= _overlap_scores(case, result, model) | _index_scores(case, result, model)
+        if result and model.networks:
+            scores |= _regional_scores(case, result) | {"ok_percent": 100 * (result.status == "ok")}
+            evaluation.confidences += [
+                (float(result.confidence[image]), right)
+                for image, right in verdicts(case, result, "endo")
+            ]
+        key = name if name not in evaluation.studies else str(case.study.path)
+        evaluation.studies[key] = scores
     return evaluation
 
 
@@ -104,13 +110,15 @@ def contour_dice(found: Array, reference: Array, shape: tuple[int, ...]) -> floa
     return metrics.dice(contours.fill(found, shape), contours.fill(reference, shape))
 
 
-def contour_scores(case: Case, result: Result | None, walls: int) -> dict[str, float]:
+def contour_scores(
+    case: Case, result: Result | None, structures: Iterable[str]
+) -> dict[str, float]:
     """Sunnybrook's protocol. A contour that the reference has and we lack is bad, with Dice 0."""
     scores = {}
-    for wall in list(STRUCTURES)[:walls]:
+    for wall in structures:
         dices, good = [], []
-        for image, reference in getattr(case, wall).items():
-            if result is None or not contours.exists(found := getattr(result, wall)[image]):
+        for image, reference in case.drawn[wall].items():
+            if result is None or not contours.exists(found := result.of(wall).points[image]):
                 dices.append(0.0)
                 continue
             dices.append(contour_dice(found, reference, case.study.shape[2:]))
@@ -126,58 +134,68 @@ def contour_scores(case: Case, result: Result | None, walls: int) -> dict[str, f
     return scores
 
 
-def verdicts(case: Case, result: Result) -> list[tuple[tuple[int, int], bool]]:
+def verdicts(case: Case, result: Result, name: str) -> list[tuple[tuple[int, int], bool]]:
     """For each image of the outlined frames: whether its contour, or its absence, is right."""
-    judged = []
+    judged, drawn = [], case.drawn[name]
     for image in ((t, z) for t in case.frames for z in range(case.study.shape[1])):
-        found = result.endo[image]
-        right = image not in case.endo and not contours.exists(found)
-        if image in case.endo:
-            right = contour_dice(found, case.endo[image], case.study.shape[2:]) >= BAD_DICE
+        found = result.of(name).points[image]
+        right = image not in drawn and not contours.exists(found)
+        if image in drawn:
+            right = contour_dice(found, drawn[image], case.study.shape[2:]) >= BAD_DICE
         judged.append((image, bool(right)))
     return judged
 
 
-def _reference_volumes(case: Case, pixel_mm2: float) -> dict[int, Array]:
-    """By frame, the ml inside the endocardium and the epicardium; NaN for a wall not drawn."""
-    volumes = {}
-    for t in case.frames:
-        if t in case.masks:
-            inside = case.masks[t] == ACDC_CAVITY, case.masks[t] >= ACDC_MYOCARDIUM
-            areas = np.sum(inside, axis=(2, 3), dtype=float)
-        else:
-            areas = np.zeros((2, case.study.shape[1]))
-            for wall, drawn in enumerate((case.endo, case.epi)):
-                for z in (z for frame, z in drawn if frame == t):
-                    areas[wall, z] = contours.area(drawn[t, z])
-        totals = areas @ slab_thickness(case.study.acquisition) * pixel_mm2 / 1000
-        volumes[t] = np.where(totals > 0, totals, np.nan)
-    return volumes
+def reference_indices(case: Case) -> dict[str, float]:
+    """The indices that the reference gives, with its ED and ES. It may give none."""
+    volumes = {name: {t: _volume_ml(case, name, t) for t in case.frames} for name in STRUCTURES}
+    es, *_, ed = 2 * sorted(case.frames, key=volumes["endo"].__getitem__)
+    if ed == es:
+        return {}
+    known: dict[str, float] = {"ed_frame": ed, "es_frame": es}
+    for name, prefix in [("endo", ""), ("rv", "rv_")]:
+        if (edv := volumes[name][ed]) and (esv := volumes[name][es]):
+            known[f"{prefix}ef_percent"] = 100 * (1 - esv / edv)
+            known |= {f"{prefix}edv_ml": edv, f"{prefix}esv_ml": esv}
+    if volumes["epi"][ed]:
+        known["mass_g"] = MYOCARDIUM_G_PER_ML * (volumes["epi"][ed] - volumes["endo"][ed])
+    return {k: v for k, v in known.items() if case.study.spacing or not k.endswith(("_ml", "_g"))}
 
 
-def _volume_scores(case: Case, result: Result) -> dict[str, float]:
-    volumes = _reference_volumes(case, float(result.pixel_mm.prod()))
-    es, *_, ed = 2 * sorted(volumes, key=lambda t: volumes[t][0])
-    scores = {}
-    for phase, t in {"ed": ed, "es": es}.items():
-        if t in case.masks:
-            labels, masks = result.labels(t), case.masks[t]
-            scores[f"cavity_dice_{phase}"] = metrics.dice(
-                labels == STRUCTURES["endo"].label, masks == ACDC_CAVITY
-            )
-            scores[f"myocardium_dice_{phase}"] = metrics.dice(
-                labels == STRUCTURES["epi"].label, masks == ACDC_MYOCARDIUM
-            )
-    ours, (edv, whole), esv = result.indices(), volumes[ed], volumes[es][0]
-    theirs = {"ef_percent": 100 * (1 - esv / edv), "edv_ml": edv, "esv_ml": esv}
-    theirs["mass_g"] = MYOCARDIUM_G_PER_ML * (whole - edv)
-    for name, value in theirs.items() if ed != es else ():
-        if getattr(ours, name) is not None and np.isfinite(value):
-            scores[f"{name}_error"] = float(getattr(ours, name) - value)
-    frames = case.study.shape[0]
-    for name, frame in {"ed_frame": ed, "es_frame": es}.items():
-        if result.acquisition.cyclic and (found := getattr(ours, name)) is not None:
-            scores[f"{name}_error"] = (found - frame + frames // 2) % frames - frames // 2
+def _volume_ml(case: Case, name: str, frame: int) -> float:
+    if frame in case.masks:
+        areas = enclosed(case.masks[frame], name).sum(axis=(1, 2))
+    else:
+        drawn = [case.drawn[name].get((frame, z)) for z in range(case.study.shape[1])]
+        areas = np.array([0 if each is None else contours.area(each) for each in drawn])
+    return float(areas @ ml_per_pixel(case.study.acquisition))
+
+
+def _overlap_scores(case: Case, result: Result | None, model: Model) -> dict[str, float]:
+    """ACDC's protocol: 3D Dice at ED and at ES."""
+    scores, known = {}, reference_indices(case)
+    for phase in ("ed", "es"):
+        if (frame := int(known.get(f"{phase}_frame", case.frames[0]))) in case.masks:
+            theirs = case.masks[frame]
+            ours = result.labels(frame) if result else np.zeros_like(theirs)
+            for name in (name for name in model.structures if case.drawn[name]):
+                label = STRUCTURES[name].label
+                scores[f"{REGIONS[name]}_dice_{phase}"] = metrics.dice(
+                    ours == label, theirs == label
+                )
+    return scores
+
+
+def _index_scores(case: Case, result: Result | None, model: Model) -> dict[str, float]:
+    frames, slices = case.study.shape[:2]
+    ours, scores = result.indices() if result else Indices(), {}
+    for name, theirs in reference_indices(case).items():
+        found = getattr(ours, name)
+        if name.endswith("_frame"):
+            if case.study.acquisition.cyclic and found is not None:
+                scores[f"{name}_error"] = (found - theirs + frames // 2) % frames - frames // 2
+        elif slices >= MIN_SLICES and ("rv" in model.structures or not name.startswith("rv_")):
+            scores[f"{name}_error"] = float((found or 0) - theirs)
     return scores
 
 
@@ -185,7 +203,8 @@ def _regional_scores(case: Case, result: Result) -> dict[str, float]:
     """The insertion point and the thickness of the segments at ED, where the labels show them."""
     ours, ed = result.segments(), result.key_frames[0]
     turns = [
-        ((points - contours.centroid(case.endo[image])) * result.pixel_mm) @ np.array([1j, 1])
+        ((points - contours.centroid(case.drawn["endo"][image])) * result.pixel_mm)
+        @ np.array([1j, 1])
         for image, points in case.insertions.items()
         if image[0] == ed
     ]
@@ -193,13 +212,11 @@ def _regional_scores(case: Case, result: Result) -> dict[str, float]:
         return {}
     anterior = float(np.angle(np.mean([turn[0] / abs(turn[0]) for turn in turns])))
     walls = np.full((2, case.study.shape[1], 128, 2), np.nan)
-    for wall, drawn in enumerate((case.endo, case.epi)):
+    for wall, drawn in enumerate((case.drawn["endo"], case.drawn["epi"])):
         for z in (z for t, z in drawn if t == ed):
             walls[wall, z] = contours.resample(drawn[ed, z] * result.pixel_mm, 128)
     # Only ACDC labels the right ventricle, and it is stored base first, as seen from the apex.
-    theirs = regional.segment_thickness(
-        walls[0], walls[1], regional.Orientation(True, anterior, -1)
-    )
+    theirs = regional.segment_thickness(walls[0], walls[1], Orientation(True, anterior, -1))
     missed = np.angle(np.exp(1j * (result.orientation.anterior - anterior)), deg=True)
     return {
         "insertion_degrees_error": float(missed),

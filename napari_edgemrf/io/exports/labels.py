@@ -41,5 +41,8 @@ def _on_first_grid(work: Work) -> Work:
     shifts = known.plane(0).from_patient(origins)[:, None]
     if not known.planes or np.abs(shifts).max() <= 0.05:
         return work
-    moved = {name: replace(c, points=c.points + shifts) for name, c in work.contours.items()}
-    return replace(work, contours=moved)
+    moved = {name: replace(c, outlines=c.outlines + shifts) for name, c in work.contours.items()}
+    if (pixels := work.papillary_pixels) is not None:
+        places = pixels[:, 2:] + np.rint(shifts[pixels[:, 1], 0]).astype(int)
+        pixels = np.c_[pixels[:, :2], np.clip(places, 0, np.array(known.shape[2:]) - 1)]
+    return replace(work, contours=moved, papillary_pixels=pixels)

@@ -79,6 +79,6 @@ def write_sunnybrook(result: Result, folder: Path) -> None:
     folder.mkdir()
     for wall, frame, index, points in _outlines(result):
         number = numbers.get((frame, index)) if numbered else index * len(result.endo) + frame + 1
-        if number is not None:
+        if number is not None and wall in SUNNYBROOK_LETTERS:
             name = f"IM-0001-{number:04}-{SUNNYBROOK_LETTERS[wall]}contour-auto.txt"
             (folder / name).write_text("".join(f"{c:.3f} {r:.3f}\n" for r, c in points), "utf-8")

@@ -10,33 +10,36 @@ import numpy as np
 
 from ... import contours
 from ...arrays import Array, PathLike
+from ...data.structures import STRUCTURES, within
 from ...data.study import Study
 from ...errors import EdgeMRFError, reading
 from . import open_study
 
-ACDC_RIGHT_VENTRICLE, ACDC_MYOCARDIUM, ACDC_CAVITY = 1, 2, 3
+ACDC_LABELS = {"rv": 1, "epi": 2, "endo": 3}
 Drawn = dict[tuple[int, int], Array]
 
 
 @dataclass
 class Case:
-    """A study and its reference: (point, 2) contours of (row, col), keyed by (frame, slice).
+    """A study and its reference.
 
-    `masks` holds ACDC's (slice, row, col) labels by frame. `insertions` holds the anterior and
-    the inferior right-ventricular insertion point, as a (2, 2) array.
+    Attributes
+    ----------
+    drawn : by structure, (point, 2) contours of (row, col), keyed by (frame, slice)
+    masks : by frame, (slice, row, col) labels as `Result.labels` numbers them, if there are any
+    insertions : the anterior and the inferior right-ventricular insertion point, as (2, 2)
     """
 
     study: Study
     layout: str
-    endo: Drawn = field(default_factory=dict)
-    epi: Drawn = field(default_factory=dict)
+    drawn: dict[str, Drawn] = field(default_factory=lambda: {name: {} for name in STRUCTURES})
     masks: dict[int, Array] = field(default_factory=dict)
     insertions: Drawn = field(default_factory=dict)
 
     @property
     def frames(self) -> list[int]:
         """The frames that were outlined: not those with only a stray contour."""
-        counts = np.bincount([frame for frame, _ in self.endo])
+        counts = np.bincount([frame for frame, _ in self.drawn["endo"]])
         return np.flatnonzero(counts >= counts.max() / 3).tolist()
 
 
@@ -64,15 +67,22 @@ def _acdc(folder: Path) -> Case:
         frame = order if case.study.shape[0] == len(phases) else number - 1
         labels = read_nifti(phase.with_name(phase.name.replace(".nii", "_gt.nii")))
         masks = np.array([labels.read_slice(index)[0] for index in range(labels.shape[1])])
-        case.masks[frame] = masks.astype(np.uint8)
+        known = [masks == number for number in ACDC_LABELS.values()]
+        labels_of = [np.uint8(STRUCTURES[name].label) for name in ACDC_LABELS]
+        case.masks[frame] = np.select(known, labels_of, np.uint8(0))
         for index, mask in enumerate(case.masks[frame]):
-            if (endo := contours.trace(mask == ACDC_CAVITY)) is not None:
-                case.endo[frame, index] = endo
-            if (epi := contours.trace(mask >= ACDC_MYOCARDIUM)) is not None:
-                case.epi[frame, index] = epi
+            for name, drawn in case.drawn.items():
+                if (outline := contours.trace(enclosed(mask, name))) is not None:
+                    drawn[frame, index] = outline
+            endo = case.drawn["endo"].get((frame, index))
             if endo is not None and (ends := _insertions(mask, endo)) is not None:
                 case.insertions[frame, index] = ends
     return case
+
+
+def enclosed(labels: Array, name: str) -> Array:
+    """The pixels of a label image that lie inside a structure's contour."""
+    return np.isin(labels, [STRUCTURES[inner].label for inner in within(name)])
 
 
 def _insertions(mask: Array, endo: Array) -> Array | None:
@@ -82,8 +92,8 @@ def _insertions(mask: Array, endo: Array) -> Array | None:
     """
     from scipy.ndimage import binary_dilation
 
-    near = binary_dilation(mask == ACDC_MYOCARDIUM, np.ones((3, 3)))
-    contact = np.argwhere(near & (mask == ACDC_RIGHT_VENTRICLE))
+    near = binary_dilation(mask == STRUCTURES["epi"].label, np.ones((3, 3)))
+    contact = np.argwhere(near & (mask == STRUCTURES["rv"].label))
     if len(contact) < 8:
         return None
     turns = (contact - contours.centroid(endo)) @ np.array([1j, 1])
@@ -117,8 +127,8 @@ def _sunnybrook(folder: Path, manual: Path) -> Case:
         if match and int(match[1]) in places:
             with reading(path, "a contour"):
                 points = np.loadtxt(path, ndmin=2, encoding="utf-8-sig")[:, [1, 0]]
-            (case.endo if match[2] == "i" else case.epi)[places[int(match[1])]] = points
-    if not case.endo:
+            case.drawn["endo" if match[2] == "i" else "epi"][places[int(match[1])]] = points
+    if not case.drawn["endo"]:
         raise EdgeMRFError(f"{manual} has no endocardial contour for the images in {folder}.")
     return case
 
@@ -138,5 +148,6 @@ def _york(images: Path, manual: Path) -> Case:
         for (index, frame), cell in np.ndenumerate(loadmat(manual)["manual_seg_32points"]):
             if cell.shape == (65, 2):
                 points = cell[:, ::-1].astype(float) - 1
-                case.endo[frame, index], case.epi[frame, index] = points[:32], points[33:]
+                case.drawn["endo"][frame, index] = points[:32]
+                case.drawn["epi"][frame, index] = points[33:]
     return case
