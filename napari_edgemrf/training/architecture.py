@@ -10,6 +10,8 @@ from torch.nn import functional
 
 from ..geometry.polar import LABELS, RAYS
 
+WIDTHS = (32, 48, 96, 128)
+
 
 class _Block(nn.Module):
     """Convolutions with batch norm. With `ring`, the first image axis wraps around."""
@@ -31,7 +33,9 @@ class _Block(nn.Module):
 
 
 def _wrapped(x: Tensor, rays: int) -> Tensor:
-    return torch.cat([x[:, :, -rays:], x, x[:, :, :rays]], dim=2)
+    # Unlike slices, a split keeps the gradients channels-last, which halves the time of a step.
+    first, middle, last = x.split([rays, int(x.shape[2]) - 2 * rays, rays], dim=2)
+    return torch.cat([last, first, middle, last, first], dim=2)
 
 
 class _UNet(nn.Module):
@@ -57,27 +61,41 @@ class _UNet(nn.Module):
 
 
 class WallNetwork(nn.Module):
-    """(image, 3, ray, sample) log-polar views of a slice and its neighbours in; costs out."""
+    """(image, 3, ray, sample) log-polar views of a slice and its neighbours in; costs out.
 
-    def __init__(self) -> None:
+    Parameters
+    ----------
+    rings : how many structures get a cost for each radius
+    crescents : how many get a cost for each sample that they hold
+    """
+
+    def __init__(self, rings: int, crescents: int, widths: tuple[int, ...] = WIDTHS) -> None:
         super().__init__()
-        self.stem = nn.Conv2d(3, 24, (4, 6), 2, (0, 2))
-        self.unet = _UNet((24, 48, 64, 96), ring=True)
-        self.summary = nn.Sequential(nn.Linear(96 * LABELS // 16, 96), nn.ReLU())
-        self.context = nn.Linear(96, 96)
-        self.walls = nn.Conv2d(24, 2 * 4, 1)
-        self.insertions = nn.Conv2d(24, 2 * 2, 1)
-        self.extent = nn.Linear(96, 4)
+        first, last = widths[0], widths[-1]
+        self.stem = nn.Conv2d(3, first, (4, 6), 2, (0, 2))
+        self.unet = _UNet(widths, ring=True)
+        self.summary = nn.Sequential(nn.Linear(last * LABELS // 16, last), nn.ReLU())
+        self.context = nn.Linear(last, last)
+        self.rings = rings
+        self.walls = nn.Conv2d(first, (rings + crescents) * 4, 1)
+        self.insertions = nn.Conv2d(first, 2 * 2, 1)
+        self.extent = nn.Linear(last, rings + crescents + 2)
+        # What ends a crescent shows on a few rays only, and the summary is a mean over all.
+        self.peaks = nn.Linear(last, rings + crescents + 2) if crescents else None
 
     def forward(self, polar: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         levels = self.unet.encode(torch.relu(self.stem(_wrapped(polar, 1) - 0.4)))
         summary = self.summary(levels[-1].mean(dim=2).flatten(1))
+        extent = self.extent(summary)
+        if self.peaks:
+            extent = extent + self.peaks(levels[-1].amax(dim=(2, 3)))
         levels[-1] = levels[-1] + self.context(summary)[:, :, None, None]
         features = self.unet.decode(levels)
-        walls = functional.pixel_shuffle(self.walls(features), 2).contiguous()
+        logits = functional.pixel_shuffle(self.walls(features), 2).contiguous().float()
+        costs = -torch.cat([logits[:, : self.rings].log_softmax(-1), logits[:, self.rings :]], 1)
         bearings = self.insertions(features).amax(dim=3).reshape(-1, 2, 2, RAYS // 2)
-        bearings = bearings.transpose(2, 3).reshape(-1, 2, RAYS)
-        return -walls.log_softmax(-1), self.extent(summary), bearings.log_softmax(-1)
+        bearings = bearings.transpose(2, 3).reshape(-1, 2, RAYS).float()
+        return costs, extent.float(), bearings.log_softmax(-1)
 
 
 class Locator(nn.Module):
@@ -97,7 +115,7 @@ class Locator(nn.Module):
 
 
 def to_onnx(network: nn.Module) -> bytes:
-    """The network for onnxruntime, with its weights under their own names for `load_weights`."""
+    """The network for onnxruntime, with its weights under their own names for `from_onnx`."""
     walls = isinstance(network, WallNetwork)
     example = torch.zeros((2, 3, RAYS, LABELS) if walls else (2, 1, 96, 96))
     outputs = ["cost", "extent", "insertions"] if walls else ["center"]
@@ -120,11 +138,14 @@ def to_onnx(network: nn.Module) -> bytes:
     return file.getvalue()
 
 
-def load_weights(network: nn.Module, exported: bytes) -> None:
-    """Give `network` the weights of a file from `to_onnx`."""
+def from_onnx(exported: bytes, rings: int, crescents: int) -> WallNetwork:
+    """The wall network in a file from `to_onnx`, whatever its widths."""
     import onnx
 
     stored = onnx.load_from_string(exported).graph.initializer
     weights = {tensor.name: torch.tensor(onnx.numpy_helper.to_array(tensor)) for tensor in stored}
+    layers = ["stem", *(f"unet.down.{level}.layers.0" for level in range(len(WIDTHS) - 1))]
+    network = WallNetwork(rings, crescents, tuple(len(weights[f"{n}.weight"]) for n in layers))
     counters = {k: v for k, v in network.state_dict().items() if k.endswith("batches_tracked")}
     network.load_state_dict(counters | weights)
+    return network

@@ -1,59 +1,108 @@
 """What each network is trained on, and for how long."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import torch
 
 from ..arrays import PathLike
+from ..data.model import Model
+from ..data.structures import crescents, rings
 from ..io.readers.labelled import Case
-from .architecture import Locator, WallNetwork, load_weights, to_onnx
-from .descent import Pool, descend
-from .examples import phantom_volumes, volumes_of
+from .architecture import Locator, WallNetwork, from_onnx, to_onnx
+from .descent import Batches, Pool, Schedule, descend
+from .examples import locator_example, wall_example
+from .losses import locator_loss, wall_loss
+from .volumes import Volume, completed, model_labelled, phantom_volumes, volumes_of
 
-STEPS = {"walls": 22_000, "locator": 20_000}
-TUNING_STEPS = 2_000
-RATE, TUNING_RATE = 4e-3, 6e-4
+SCHEDULES = {
+    "locator": Schedule(14_000, 4e-3, decay=0.7),
+    "first": Schedule(21_000, 3e-3, decay=0),
+    "second": Schedule(32_000, 3e-3, decay=1),
+    "tuning": Schedule(2_000, 6e-4, decay=0.7),
+}
 PHANTOMS = 24
+MODEL_LABELLED_FRAMES = 10
+
+
+@dataclass(frozen=True)
+class Effort:
+    """How to run each stage: for `steps` in place of its own, and going on from `checkpoints`."""
+
+    steps: int | None
+    seed: int
+    checkpoints: PathLike | None
+
+    def schedule(self, stage: str) -> Schedule:
+        return replace(SCHEDULES[stage], steps=self.steps or SCHEDULES[stage].steps)
+
+    def checkpoint(self, stage: str) -> Path | None:
+        return Path(self.checkpoints, f"{stage}.pt") if self.checkpoints else None
 
 
 def from_nothing(
+    blank: Model,
     cases: Sequence[Case],
     others: Sequence[Case],
-    steps: int | None,
-    seed: int,
-    checkpoints: PathLike | None,
-) -> dict[str, bytes]:
-    """Both networks as ONNX, for the convention of `cases`. `others` are drawn another way."""
-    pools, networks = _mix(cases, others, seed), {}
-    for role, kind in {"walls": WallNetwork, "locator": Locator}.items():
-        torch.manual_seed(seed)
-        network = kind()
-        checkpoint = Path(checkpoints, f"{role}.pt") if checkpoints else None
-        descend(network, pools, steps or STEPS[role], RATE, seed, checkpoint)
-        networks[role] = to_onnx(network)
-    return networks
+    calibrated: Callable[[Model], Model],
+    effort: Effort,
+) -> Model:
+    """`blank` with networks for the convention of `cases`. `others` are drawn another way.
+
+    The wall network first learns from the experts. The model then labels more frames of the cines
+    itself, and the network goes on with those too.
+    """
+    own = [volume for case in cases for volume in volumes_of(case, blank.heart_mm)]
+    foreign = [volume for case in others for volume in volumes_of(case, blank.heart_mm, False)]
+    phantoms = _phantoms(blank, cases, effort)
+    pools: list[Pool] = [(own, 0.84), (foreign, 0.13), phantoms]
+
+    torch.manual_seed(effort.seed)
+    batches = Batches(pools, locator_example, effort.seed)
+    stage = effort.schedule("locator"), effort.checkpoint("locator")
+    locator = to_onnx(descend(Locator(), batches, locator_loss, *stage))
+    torch.manual_seed(effort.seed)
+    network = WallNetwork(len(rings(blank.structures)), len(crescents(blank.structures)))
+    model = _taught(replace(blank, networks={"locator": locator}), network, pools, "first", effort)
+
+    teacher = calibrated(model)
+    cines: list[Volume] = []
+    for study in (case.study for case in (*cases, *others) if case.study.acquisition.linked):
+        frames = range(0, study.shape[0], max(study.shape[0] // MODEL_LABELLED_FRAMES, 1))
+        cines += model_labelled(study, frames, teacher).values()
+    pools = [(own, 0.78), (foreign, 0.06), (cines, 0.13), phantoms]
+    return _taught(model, _walls_of(model), pools, "second", replace(effort, seed=effort.seed + 1))
 
 
 def fine_tuned(
-    networks: Mapping[str, bytes],
-    cases: Sequence[Case],
-    steps: int | None,
-    seed: int,
-    checkpoints: PathLike | None,
-) -> dict[str, bytes]:
-    """`networks` with the wall network taught the convention of `cases`, and of those alone."""
-    network = WallNetwork()
-    load_weights(network, networks["walls"])
-    checkpoint = Path(checkpoints, "tuning.pt") if checkpoints else None
-    descend(network, _mix(cases, [], seed), steps or TUNING_STEPS, TUNING_RATE, seed, checkpoint)
-    return {**networks, "walls": to_onnx(network)}
-
-
-def _mix(cases: Sequence[Case], others: Sequence[Case], seed: int) -> list[Pool]:
+    model: Model, cases: Sequence[Case], others: Sequence[Case], effort: Effort
+) -> Model:
+    """`model` taught the convention of `cases`. `others` teach only what `cases` never outline."""
+    lacking = [name for name in model.structures if not any(case.drawn[name] for case in cases)]
+    volumes = (volume for case in others for volume in volumes_of(case, model.heart_mm))
     pools: list[Pool] = [
-        ([volume for case in cases for volume in volumes_of(case)], 0.84),
-        ([volume for case in others for volume in volumes_of(case, own_convention=False)], 0.13),
-        (phantom_volumes(min(PHANTOMS, len(cases)), seed), 0.03),
+        ([volume for case in cases for volume in completed(case, model)], 0.72),
+        ([volume.blank().teaching(lacking, volume) for volume in volumes], 0.25),
+        _phantoms(model, cases, effort),
     ]
-    return [pool for pool in pools if pool[0]]
+    return _taught(model, _walls_of(model), pools, "tuning", effort)
+
+
+def _phantoms(model: Model, cases: Sequence[Case], effort: Effort) -> Pool:
+    return phantom_volumes(min(PHANTOMS, len(cases)), effort.seed, model.heart_mm), 0.03
+
+
+def _walls_of(model: Model) -> WallNetwork:
+    counts = len(rings(model.structures)), len(crescents(model.structures))
+    return from_onnx(model.networks["walls"], *counts)
+
+
+def _taught(
+    model: Model, network: WallNetwork, pools: list[Pool], stage: str, effort: Effort
+) -> Model:
+    batches = Batches(pools, partial(wall_example, model), effort.seed)
+    loss_of, schedule = partial(wall_loss, model), effort.schedule(stage)
+    trained = descend(network, batches, loss_of, schedule, effort.checkpoint(stage))
+    return replace(model, networks={**model.networks, "walls": to_onnx(trained)})

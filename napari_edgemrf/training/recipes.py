@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
+from itertools import takewhile
 from pathlib import Path
 from types import ModuleType
 
@@ -11,17 +13,21 @@ from tqdm import tqdm
 from .. import contours
 from ..arrays import PathLike
 from ..data.model import Model
+from ..data.structures import STRUCTURES
 from ..errors import EdgeMRFError, NoVentricleError
 from ..geometry import polar
 from ..io.atomic import write_text, writing
-from ..io.model_file import load_model
+from ..io.model_file import load_model, shipped_file
 from ..io.readers.labelled import Case, find_cases
 from ..segmentation import Pipeline
 from ..segmentation.fitting import clicks_for, fit, targets_of
+from .calibration import calibrated
 
 # The temporal weight is not searched beside a network: accuracy is flat in it, so it is set by
 # the jitter that it leaves (docs/accuracy.md).
 LEARNED_START = {"learned": 1.0, "spatial": 0.15, "temporal": 0.5}
+# The grid reaches the free wall of a dilated right ventricle. The size is an average adult's.
+GRID, HEART_MM = polar.Grid(3.0, 130.0), 36.0
 PAPER_START = {
     "edge": 30,
     "spread": 3,
@@ -60,13 +66,18 @@ def train(
     if base and not base.networks:
         return fit_paper(cases, iterations, seed)
     taught, held_out = split(cases)
+    judged = held_out or taught
     if base is None:
-        networks = _networks().from_nothing(taught, [], steps, seed, checkpoints)
-        base = Model("trained", LEARNED_START, networks=networks)
+        drawn = tuple(takewhile(lambda name: any(c.drawn[name] for c in cases), STRUCTURES))
+        blank = _blank("trained", OWN_LICENCE, max(drawn, ("endo", "epi"), key=len))
+        effort = _networks().Effort(steps, seed, checkpoints)
+        base = _networks().from_nothing(
+            blank, taught, [], partial(calibrated, cases=judged), effort
+        )
     elif steps != 0:
-        tuned = _networks().fine_tuned(base.networks, taught, steps, seed, checkpoints)
-        base = replace(base, name="trained", networks=tuned)
-    return fit_learned(base, held_out or taught, iterations, seed)
+        effort = _networks().Effort(steps, seed, checkpoints)
+        base = replace(_networks().fine_tuned(base, taught, [], effort), name="trained", path=None)
+    return fit_learned(base, judged, iterations, seed)
 
 
 def rebuild(
@@ -78,21 +89,31 @@ def rebuild(
         for name in ("acdc", "sunnybrook")
     )
     (taught, held_out), (others, others_held_out) = split(acdc), split(sunnybrook)
-    checkpoints = Path(output, "checkpoints")
-    networks = _networks().from_nothing(taught, others, steps, seed, checkpoints)
-    tuned = _networks().fine_tuned(networks, others, steps, seed, checkpoints)
-    models = [fit_paper(sunnybrook, iterations, seed)]
-    for name, own, cases in [
-        ("default", networks, held_out),
-        ("sunnybrook", tuned, others_held_out),
-    ]:
-        model = Model(name, LEARNED_START, networks=own, licence=ACDC_LICENCE)
-        models.append(fit_learned(model, cases, iterations, seed))
-    for model in models:
-        write_text(Path(output, f"{model.name}.json"), model.description())
-        for role, network in model.networks.items():
-            with writing(Path(output, f"{model.name if role == 'walls' else role}.onnx")) as draft:
-                draft.write_bytes(network)
+    networks = _networks()
+    effort = networks.Effort(steps, seed, Path(output, "checkpoints"))
+    blank = _blank("default", ACDC_LICENCE, tuple(STRUCTURES))
+    default = networks.from_nothing(
+        blank, taught, others, partial(calibrated, cases=held_out), effort
+    )
+    default = fit_learned(default, held_out, iterations, seed)
+    _write_shipped(default, output)
+    tuned = replace(networks.fine_tuned(default, others, taught, effort), name="sunnybrook")
+    _write_shipped(fit_learned(tuned, others_held_out, iterations, seed), output)
+    _write_shipped(fit_paper(sunnybrook, iterations, seed), output)
+
+
+def _blank(name: str, licence: str, structures: tuple[str, ...]) -> Model:
+    """A model that waits for its networks."""
+    return Model(
+        name, LEARNED_START, licence=licence, structures=structures, grid=GRID, heart_mm=HEART_MM
+    )
+
+
+def _write_shipped(model: Model, folder: PathLike) -> None:
+    write_text(Path(folder, f"{model.name}.json"), model.description())
+    for role, network in model.networks.items():
+        with writing(Path(folder, shipped_file(model.name, role))) as draft:
+            draft.write_bytes(network)
 
 
 def split(cases: Sequence[Case]) -> tuple[list[Case], list[Case]]:
@@ -102,9 +123,9 @@ def split(cases: Sequence[Case]) -> tuple[list[Case], list[Case]]:
 
 
 def fit_learned(model: Model, cases: Sequence[Case], iterations: int, seed: int) -> Model:
-    """Search θ beside a network, keeping only those of the paper's features that help."""
+    """Search θ beside a network, keeping only the paper's features that help; then calibrate."""
     free = (*PAPER_FEATURES, "spatial")
-    return _searched(model, cases, free, free, iterations, seed)
+    return calibrated(_searched(model, cases, free, free, iterations, seed), cases)
 
 
 def fit_paper(cases: Sequence[Case], iterations: int, seed: int) -> Model:
@@ -112,17 +133,18 @@ def fit_paper(cases: Sequence[Case], iterations: int, seed: int) -> Model:
     model = Model("paper", PAPER_START, learn_mu(cases), licence=OWN_LICENCE)
     for done in range(PAPER_ROUNDS):
         model = _searched(model, cases, PAPER_START, (), iterations // PAPER_ROUNDS, seed + done)
-    return model
+    return calibrated(model, cases)
 
 
 def learn_mu(cases: Sequence[Case]) -> tuple[float, ...]:
     """Eq. 11: the mean step in labels onto each ray, over the endocardial contours."""
     steps = []
     for case in cases:
-        pixel_mm = np.array((case.study.spacing or (1, 1, 1))[1:])
-        for outline in (outline * pixel_mm for outline in case.endo.values()):
+        pixel_mm = case.study.acquisition.pixel_mm
+        for outline in (outline * pixel_mm for outline in case.drawn["endo"].values()):
             radii = contours.radii(outline, contours.centroid(outline), polar.DIRECTIONS)
-            steps.append(polar.label_of(radii) - np.roll(polar.label_of(radii), 1))
+            labels = polar.USUAL_GRID.label_of(radii)
+            steps.append(labels - np.roll(labels, 1))
     return tuple(np.nanmean(steps, axis=0).round(4).tolist())
 
 
@@ -140,13 +162,13 @@ def _searched(
         edits = clicks_for(case, model)
         # θ has no say in which slices count, so only contours that the model draws are judged.
         try:
-            kept = pipeline.run(model.theta, edits).wall_coverage > 0.5
+            kept = pipeline.run(model.theta, edits).coverage
         except NoVentricleError:
             continue
-        walls = [
-            {image: outline for image, outline in drawn.items() if kept[wall][image]}
-            for wall, drawn in enumerate((case.endo, case.epi))
-        ]
+        walls = {
+            name: {image: outline for image, outline in drawn.items() if kept[name][image] > 0.5}
+            for name, drawn in case.drawn.items()
+        }
         targets += targets_of(pipeline, edits, walls)
     if not targets:
         raise EdgeMRFError(
