@@ -13,6 +13,7 @@ from .data.model import WEIGHTS as WEIGHTS
 from .data.model import Model as Model
 from .data.study import Study as Study
 from .editor.controller import Editor as Editor
+from .errors import ConflictError as ConflictError
 from .errors import DifferentImagesError as DifferentImagesError
 from .errors import EdgeMRFError as EdgeMRFError
 from .errors import MovedImagesError as MovedImagesError

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from ..arrays import Array
-from ..errors import EdgeMRFError
+from ..errors import EdgeMRFError, FileError
 from ..geometry.planes import Plane
 from .checking import Checked, Many
 
@@ -25,16 +25,18 @@ def check_shape(shape: Sequence[int], name: object) -> None:
     """Refuse a (frame, slice, row, col) shape past the size limits, before any pixel is read."""
     for size, (axis, limit) in zip(shape, MAX_SHAPE.items(), strict=True):
         if not 0 < size <= limit:
-            raise EdgeMRFError(
-                f"{name} has {size} {axis}, where 1 to {limit} are allowed. "
-                "The axes are read as (frame, slice, row, column)."
+            raise FileError(
+                name,
+                f"has {size} {axis}, where 1 to {limit} are allowed. "
+                "The axes are read as (frame, slice, row, column).",
             )
     if math.prod(shape) > MAX_PIXELS:
-        raise EdgeMRFError(f"{name} has {math.prod(shape):,} pixels; the limit is {MAX_PIXELS:,}.")
+        raise FileError(name, f"has {math.prod(shape):,} pixels; the limit is {MAX_PIXELS:,}.")
     if min(shape[2:]) < MIN_SIDE:
-        raise EdgeMRFError(
-            f"{name} has images of {shape[2]} × {shape[3]} pixels, too small to show a heart. "
-            "The axes are read as (frame, slice, row, column)."
+        raise FileError(
+            name,
+            f"has images of {shape[2]} × {shape[3]} pixels, too small to show a heart. "
+            "The axes are read as (frame, slice, row, column).",
         )
 
 

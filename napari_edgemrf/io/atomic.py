@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ..arrays import PathLike
-from ..errors import EdgeMRFError
+from ..errors import FileError
 
 DRAFTS = ".writing-"
 
@@ -32,7 +32,7 @@ def writing(path: PathLike) -> Iterator[Path]:
     except OSError as error:
         if nested:
             raise
-        raise EdgeMRFError(f"{path} cannot be written: {error.strerror or error}") from error
+        raise FileError(path, "cannot be written", error.strerror or str(error)) from error
 
 
 def _clear_like(folder: Path, draft: Path) -> None:

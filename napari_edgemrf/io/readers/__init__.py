@@ -8,7 +8,7 @@ from ...arrays import PathLike
 from ...data.acquisition import Spacing
 from ...data.checking import checking_arguments
 from ...data.study import Study
-from ...errors import EdgeMRFError
+from ...errors import FileError
 from .array_files import read_npy, read_ome_zarr, read_tiff, read_york, study_from_array
 
 __all__ = ["is_study_file", "open_study", "study_from_array", "study_name"]
@@ -55,7 +55,7 @@ def open_study(
     try:
         path.stat()
     except OSError as error:
-        raise EdgeMRFError(f"{path} cannot be opened: {error.strerror}.") from error
+        raise FileError(path, f"cannot be opened: {error.strerror}.") from error
     study = _read(path, series)
     study.name, study.path, study.series = study_name(path), path.absolute(), series
     return study.with_facts(spacing=spacing, height_cm=height_cm, weight_kg=weight_kg)

@@ -10,7 +10,7 @@ import numpy as np
 
 from ...data.acquisition import check_shape
 from ...data.study import Study
-from ...errors import EdgeMRFError, reading
+from ...errors import FileError, reading
 
 MM_PER_UNIT = {
     **dict.fromkeys(["mm", "millimeter"], 1.0),
@@ -41,10 +41,10 @@ def study_from_array(
 
 def _study_shape(shape: Sequence[int], axes: str | None, name: object) -> tuple[int, ...]:
     if not 2 <= len(shape) <= len(axes or "TZYX"):
-        raise EdgeMRFError(f"{name} is shaped {tuple(shape)}, not (frame, slice, row, column).")
+        raise FileError(name, f"is shaped {tuple(shape)}, not (frame, slice, row, column).")
     sizes = dict(zip(axes or "TZYX"[-len(shape) :], shape, strict=True))
     if any(size > 1 for axis, size in sizes.items() if axis not in "TZYX"):
-        raise EdgeMRFError(f"{name} has colours or channels (axes {axes}); save it in grey.")
+        raise FileError(name, f"has colours or channels (axes {axes}); save it in grey.")
     study_shape = tuple(sizes.get(axis, 1) for axis in "TZYX")
     check_shape(study_shape, name)
     return study_shape
@@ -71,9 +71,10 @@ def read_tiff(path: Path) -> Study:
         series = file.series[0]
         axes = series.axes if set(series.axes) <= set("TZCYXS") else None
         if series.axes == "IYX":
-            raise EdgeMRFError(
-                f"{path} is a flat run of pages, which may be frames, slices or both. "
-                "Save it as a hyperstack or as OME-TIFF."
+            raise FileError(
+                path,
+                "is a flat run of pages, which may be frames, slices or both. "
+                "Save it as a hyperstack or as OME-TIFF.",
             )
         # tifffile takes a first axis of 3 or 4 for colour planes when it writes a plain array.
         if file.is_shaped and not series.axes.endswith("S") and "Q" in series.axes:
@@ -128,7 +129,7 @@ def read_york(path: Path) -> Study:
     with reading(path, "a MATLAB file"):
         shapes = {name: shape for name, shape, _ in whosmat(path)}
         if "sol_yxzt" not in shapes:
-            raise EdgeMRFError(f"{path} has no variable sol_yxzt, which holds York's images.")
+            raise FileError(path, "has no variable sol_yxzt, which holds York's images.")
         _study_shape(shapes["sol_yxzt"], "YXZT"[: len(shapes["sol_yxzt"])], path)
         array = loadmat(path, variable_names=["sol_yxzt"])["sol_yxzt"]
     return study_from_array(array, _york_spacing(path), "YXZT"[: array.ndim])

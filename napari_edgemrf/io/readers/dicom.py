@@ -12,7 +12,7 @@ from pydicom.uid import ImplicitVRLittleEndian
 from ...arrays import Array
 from ...data.acquisition import check_shape
 from ...data.study import Study
-from ...errors import EdgeMRFError, reading
+from ...errors import FileError, reading
 from ...geometry.planes import Plane
 from .dicom_frames import Timeline, align_frames
 from .dicom_headers import File, Header, open_file, read_headers
@@ -28,15 +28,16 @@ def read_dicom(path: Path, series: str | None = None) -> Study:
     """Open the short-axis cine in a folder, a zip or one multi-frame file."""
     headers, damaged = read_headers(path)
     if not headers:
-        raise EdgeMRFError(damaged[0] if damaged else f"{path} holds no images that can be read.")
+        raise damaged[0] if damaged else FileError(path, "holds no images that can be read.")
     stack = choose_stack(headers, series, path)
     slices = stack.slices()
     cines = [_latest_whole(repeats) for repeats in slices]
     check_shape((max(map(len, cines)), len(cines), *cines[0][0].size), path)
     if cines[0][0].position is None and len(cines[0]) > 1:
-        raise EdgeMRFError(
-            f"{path} has no image positions (ImagePositionPatient), so slices cannot be told "
-            "from frames. Export it again with its geometry."
+        raise FileError(
+            path,
+            "has no image positions (ImagePositionPatient), so slices cannot be told "
+            "from frames. Export it again with its geometry.",
         )
     timeline = align_frames(cines, path)
     shape = (timeline.frames, len(cines), *cines[0][0].size)
@@ -48,7 +49,8 @@ def read_dicom(path: Path, series: str | None = None) -> Study:
     )
     placement, notes = _placement(stack, cines, path)
     if damaged and (missing or notes):
-        raise EdgeMRFError(f"{damaged[0]}. Restore it, or remove it to go on without that image.")
+        advice = "Restore it, or remove it to go on without that image."
+        raise FileError(damaged[0].file, damaged[0].problem, f"{damaged[0].cause}. {advice}")
     # Notes are shared with the results, so they name no file.
     if damaged:
         notes.append(f"{len(damaged)} damaged DICOM file(s) beside the cine were passed over.")
@@ -109,10 +111,11 @@ def _placement(
     if len(gaps) and np.abs(gaps / usual - 1).max() > 0.05:
         wide = np.flatnonzero(gaps > 1.6 * usual)
         if len(wide) > MAX_MISSING_SLICES or gaps.max() > min(MAX_GAP_RATIO * usual, MAX_GAP_MM):
-            raise EdgeMRFError(
-                f"{path} lacks too many slices: the widest gap is {gaps.max():.1f} mm where "
+            raise FileError(
+                path,
+                f"lacks too many slices: the widest gap is {gaps.max():.1f} mm where "
                 f"{usual:.1f} mm is usual. At most {MAX_MISSING_SLICES} may be missing, not side "
-                f"by side, leaving gaps up to {MAX_GAP_MM:.0f} mm. Export the whole stack again."
+                f"by side, leaving gaps up to {MAX_GAP_MM:.0f} mm. Export the whole stack again.",
             )
         notes = [f"A slice is missing between slices {i} and {i + 1}." for i in wide]
         notes.append(
@@ -194,7 +197,8 @@ def _check_order(study: Study, timeline: Timeline, path: Path) -> None:
     frames = coarse.mean(axis=2)
     frames /= frames.mean(axis=(1, 2), keepdims=True) + 1e-9
     if np.mean(np.diff(frames, axis=0) ** 2) > 0.8 * 2 * frames.var(axis=0, ddof=1).mean():
-        raise EdgeMRFError(
-            f"{path} has no trigger times, and its instance numbers do not follow the heartbeat, "
-            "so the order of the frames is unknown. Export it again with its headers."
+        raise FileError(
+            path,
+            "has no trigger times, and its instance numbers do not follow the heartbeat, "
+            "so the order of the frames is unknown. Export it again with its headers.",
         )

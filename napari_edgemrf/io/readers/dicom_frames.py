@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from ...data.acquisition import Timing
-from ...errors import EdgeMRFError
+from ...errors import FileError
 from .dicom_headers import Header
 from .dicom_stacks import CINE_FRAMES, SliceCine
 
@@ -48,10 +48,11 @@ def align_frames(cines: list[SliceCine], path: Path) -> Timeline:
         if len(images) < MIN_FRAME_SHARE * timeline.frames or hole > max(
             MAX_HOLE_SHARE * timeline.frames, 1
         ):
-            raise EdgeMRFError(
-                f"{path}: slice {index} has {len(images)} of {timeline.frames} frames, and lacks "
+            raise FileError(
+                path,
+                f"has {len(images)} of {timeline.frames} frames in slice {index}, and lacks "
                 f"{hole} in a row. A slice may lack half its frames, and a fifth of the beat "
-                "in a row. Export the series again."
+                "in a row. Export the series again.",
             )
     return timeline
 
@@ -64,9 +65,10 @@ def _by_number(cine: SliceCine, path: Path) -> SliceCine:
     for key in (lambda i: i.phase or 0, lambda i: i.instance, lambda i: i.acquired):
         if len(set(map(key, cine))) == len(cine):
             return sorted(cine, key=key)
-    raise EdgeMRFError(
-        f"{path}: the order of the frames is unknown, as they have neither trigger times nor "
-        "distinct instance numbers. Export the series again with its headers."
+    raise FileError(
+        path,
+        "has neither trigger times nor distinct instance numbers, so the order of the "
+        "frames is unknown. Export the series again with its headers.",
     )
 
 
@@ -78,9 +80,10 @@ def _place_by_number(timeline: Timeline, cines: list[SliceCine], path: Path) -> 
         if len(cine) == frames:
             slots = np.arange(frames)
         elif slots[-1] != frames - 1 or len(set(slots)) < len(cine):
-            raise EdgeMRFError(
-                f"{path}: slice {index} has {len(cine)} frames where others have {frames}, and "
-                "there are no trigger times to match them by. Export it again with its headers."
+            raise FileError(
+                path,
+                f"has {len(cine)} frames in slice {index} where others have {frames}, and "
+                "there are no trigger times to match them by. Export it again with its headers.",
             )
         timeline.images.append(dict(zip(slots.tolist(), cine, strict=True)))
 

@@ -15,7 +15,7 @@ import pydicom
 from pydicom.dataset import Dataset
 
 from ...data.acquisition import check_shape
-from ...errors import EdgeMRFError, one_line, reading
+from ...errors import FileError, one_line, reading
 
 MAX_FILES = 300_000
 MAX_ZIP_BYTES = 32 * 2**30
@@ -55,8 +55,8 @@ class Header:
     weight_kg: float | None
 
 
-def read_headers(path: Path) -> tuple[list[Header], list[str]]:
-    """The images under `path`, each once, and a message for each damaged DICOM file."""
+def read_headers(path: Path) -> tuple[list[Header], list[FileError]]:
+    """The images under `path`, each once, and the error of each damaged DICOM file."""
     found: dict[object, Header] = {}
     damaged = []
     with warnings.catch_warnings():
@@ -68,8 +68,8 @@ def read_headers(path: Path) -> tuple[list[Header], list[str]]:
                     for image in _file_headers(file):
                         key = (image.uid, image.frame, image.position, image.instance)
                         found.setdefault((*key, image.trigger_ms), image)
-            except EdgeMRFError as error:
-                damaged.append(str(error))
+            except FileError as error:
+                damaged.append(error)
     return list(found.values()), damaged
 
 
@@ -96,15 +96,16 @@ def _files(path: Path) -> list[File]:
         members = [member for member in root.root.infolist() if not member.is_dir()]
         sizes = [member.file_size for member in members]
         if sum(sizes) > MAX_ZIP_BYTES or max(sizes, default=0) > MAX_MEMBER_BYTES:
-            raise EdgeMRFError(
-                f"{path} claims to unpack to {sum(sizes) / 2**30:.0f} GiB; the limit is "
-                f"{MAX_ZIP_BYTES >> 30} GiB, and {MAX_MEMBER_BYTES >> 30} GiB a file."
+            raise FileError(
+                path,
+                f"claims to unpack to {sum(sizes) / 2**30:.0f} GiB; the limit is "
+                f"{MAX_ZIP_BYTES >> 30} GiB, and {MAX_MEMBER_BYTES >> 30} GiB a file.",
             )
         files += (zipfile.Path(root.root, member.filename) for member in members)
     else:
         files.append(path)
     if len(files) > MAX_FILES:
-        raise EdgeMRFError(f"{path} holds more than {MAX_FILES:,} files, the limit for one study.")
+        raise FileError(path, f"holds more than {MAX_FILES:,} files, the limit for one study.")
     return sorted(files, key=str)
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from ...arrays import Array
-from ...errors import EdgeMRFError, SeveralStacksError
+from ...errors import FileError, SeveralStacksError
 from .dicom_headers import Header
 
 SAME_POSITION_MM = 1.0
@@ -63,14 +63,14 @@ def choose_stack(headers: list[Header], series: str | None, path: Path) -> Stack
         wanted = {number.strip() for number in series.split(",")}
         headers, series = [image for image in headers if str(image.series) in wanted], None
         if not headers:
-            raise EdgeMRFError(f"{path} holds none of the series {', '.join(sorted(wanted))}.")
+            raise FileError(path, f"holds none of the series {', '.join(sorted(wanted))}.")
     stacks = _named([stack for group in _parallel(headers) for stack in _separate(group)])
     if series is not None:
         if series in stacks:
             return stacks[series]
         holding = {k: v for k, v in stacks.items() if series in map(str, v.series)}
         if not holding:
-            raise EdgeMRFError(f"{path} has no series {series}. It has {', '.join(stacks)}.")
+            raise FileError(path, f"has no series {series}. It has {', '.join(stacks)}.")
         stacks = holding
     for preferred in (
         lambda stack: stack.is_cine,
@@ -86,15 +86,17 @@ def choose_stack(headers: list[Header], series: str | None, path: Path) -> Stack
         }
         names = " and ".join(f"series {name}" for name in stacks)
         raise SeveralStacksError(
-            f"{path} holds {len(stacks)} stacks that could be the short-axis cine ({names}). "
+            path,
+            f"holds {len(stacks)} stacks that could be the short-axis cine ({names}). "
             "Choose one with --series.",
             choices,
         )
     ((name, stack),) = stacks.items()
     if series is None and _is_other(stack.cines[0][0]):
-        raise EdgeMRFError(
-            f"{path} holds no cine: series {name} looks like a scout, flow, mapping or "
-            f"enhancement scan. To open it all the same, give --series {name}."
+        raise FileError(
+            path,
+            f"holds no cine: series {name} looks like a scout, flow, mapping or "
+            f"enhancement scan. To open it all the same, give --series {name}.",
         )
     return stack
 

@@ -11,7 +11,7 @@ import numpy as np
 from ...arrays import Array
 from ...data.acquisition import check_shape
 from ...data.study import Study
-from ...errors import EdgeMRFError, reading
+from ...errors import FileError, reading
 from .lazy import LazySlices
 
 MM_PER_UNIT = {"meter": 1000.0, "micron": 0.001}
@@ -30,9 +30,9 @@ def read_nifti(*paths: Path) -> Study:
         files: list[Any] = [nibabel.load(path) for path in paths]
     header, stored = files[0].header, files[0].shape
     if any(file.shape != stored for file in files):
-        raise EdgeMRFError(f"{paths[0].parent} holds phases of different shapes.")
+        raise FileError(paths[0].parent, "holds phases of different shapes.")
     if sum(size > 1 for size in stored[3:]) > 1 or files[0].get_data_dtype().kind not in "uif":
-        raise EdgeMRFError(f"{paths[0]} is not a 3D or 4D grey image: its shape is {stored}.")
+        raise FileError(paths[0], f"is not a 3D or 4D grey image: its shape is {stored}.")
     sizes = (*stored, 1, 1)[:3]
     space_unit, time_unit = header.get_xyzt_units()
     zooms = np.abs(header["pixdim"][1:4].astype(float))
@@ -42,9 +42,10 @@ def read_nifti(*paths: Path) -> Study:
         zooms = lengths
     known = not np.allclose(zooms, 1) and (zooms > 0).all()
     if known and not np.allclose(lengths, 1) and not np.allclose(lengths, zooms, rtol=0.02):
-        raise EdgeMRFError(
-            f"{paths[0]} states two spacings: {zooms.round(3)} in pixdim and "
-            f"{lengths.round(3)} in its sform. Correct the header."
+        raise FileError(
+            paths[0],
+            f"states two spacings: {zooms.round(3)} in pixdim and "
+            f"{lengths.round(3)} in its sform. Correct the header.",
         )
     scale = MM_PER_UNIT.get(space_unit, 1.0)
     affine[:3] *= scale
