@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from importlib.metadata import version
 
 import numpy as np
 
+from .. import __version__
 from ..arrays import Array
 from ..data.edits import Edits, Point
 from ..data.model import Model, Theta
@@ -24,8 +24,6 @@ from .outline import Outline, outline, solve_rings
 from .parallel import Progress, Steps
 from .pixels import slice_reader
 from .survey import Survey, neighbourhood, survey
-
-VERSION = version("napari-edgemrf")
 
 
 @dataclass(frozen=True)
@@ -162,7 +160,7 @@ class Pipeline:
     def assemble(self, theta: Theta, edits: Edits) -> Result:
         """The result from each slice's latest outline."""
         model, scatter = self.model, self.model.calibration.scatter
-        made = Provenance(model.name, model.digest, dict(theta), VERSION, scatter=scatter)
+        made = Provenance(model.name, model.digest, dict(theta), __version__, scatter=scatter)
         return assemble(self.outlines, self.study, model, self.survey(edits), edits, made)
 
     def explain(self, z: int, theta: Theta, edits: Edits) -> Explanation:
