@@ -19,10 +19,11 @@ from .errors import EdgeMRFError as EdgeMRFError
 from .errors import MovedImagesError as MovedImagesError
 from .errors import NoVentricleError as NoVentricleError
 from .errors import SeveralStacksError as SeveralStacksError
-from .io.exports import export as export
 from .io.model_file import load_model as load_model
 from .io.readers import open_study as open_study
+from .io.revisions import versions as versions
 from .result import Result as Result
+from .result import export as export
 from .result import load as load
 from .samples.phantom import make_phantom as make_phantom
 from .samples.studies import real_sample as real_sample

@@ -1,6 +1,5 @@
 """The user's handle on a study's contours. Its methods only call `analysis`, `plots` and `io`."""
 
-import zipfile
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -14,14 +13,14 @@ from .analysis.indices import Indices, measure
 from .analysis.labels import label_image
 from .analysis.regional import Segments
 from .arrays import Array, PathLike
-from .data.checking import checking_arguments
+from .data.checking import Many, checking_arguments
 from .data.edits import Papillary, Point
 from .data.model import complete
 from .data.structures import STRUCTURES
 from .data.study import Study
 from .data.work import Work
-from .errors import EdgeMRFError
-from .io import images, local_state, work_file
+from .io import images, revisions, saving, work_file
+from .io.exports import USUAL, known_formats
 from .plots import pictures, summaries
 
 
@@ -88,7 +87,7 @@ class Result(Work):
     @property
     def status(self) -> str:
         """Either "ok", or "check" if a reader must look before the numbers are used."""
-        return "check" if self.reasons else "ok"
+        return doubts.status(self.reasons)
 
     @property
     def pixel_mm(self) -> Array:
@@ -105,6 +104,7 @@ class Result(Work):
         """The mean confidence at ED and ES, each slice weighed by its size."""
         return doubts.overall_confidence(self, self._indices)
 
+    @checking_arguments
     def indices(self, *, height_cm: float | None = None, weight_kg: float | None = None) -> Indices:
         """Volumes, ejection fraction, mass and rates; None for what cannot be known."""
         if height_cm is None and weight_kg is None:
@@ -113,8 +113,7 @@ class Result(Work):
 
     @cached_property
     def _indices(self) -> Indices:
-        found = measure(self)
-        return replace(found, notes=self.acquisition.notes + self.findings + found.notes)
+        return measure(self)
 
     def labels(self, frame: int | None = None) -> Array:
         """A (frame, slice, row, col) image, or one frame of it.
@@ -165,28 +164,19 @@ class Result(Work):
         """This result with its images: those given, or those last seen on this machine."""
         return images.with_images(self, study)
 
-    def save(self, path: PathLike, *, overwrite: bool = False) -> None:
+    @checking_arguments
+    def save(self, path: PathLike, *, overwrite: bool = False) -> Path:
         """Write an `.edgemrf` file, which holds no pixels, patient identifier or path.
 
-        An uncorrected result does not replace a file with corrections, unless `overwrite`.
+        Unless `overwrite`, it is refused as by `protect`. `versions` has the file that it replaces.
+        In a results folder, the study's other outputs and the summary are renewed too.
         """
-        if not overwrite and not self.edits:
-            self.protect(path)
-        work_file.write(path, self)
-        if self.study and self.study.path:
-            local_state.remember(self.images_digest, self.study.path, self.study.series)
-        if self.model and self.model.path:
-            local_state.remember(self.model.digest, self.model.path)
+        return saving.save(self, path, ["work"], overwrite)
 
+    @checking_arguments
     def protect(self, path: PathLike) -> None:
-        """Raise if `path` holds corrections that this result lacks."""
-        if Path(path).is_file() and zipfile.is_zipfile(path):
-            theirs = load(path).edits
-            if not theirs.decisions().items() <= self.edits.decisions().items():
-                raise EdgeMRFError(
-                    f"{path} holds corrections that would be lost. "
-                    "Save under another name, or pass overwrite=True."
-                )
+        """Raise a `ConflictError` if `path` is of other images, or has corrections unseen here."""
+        revisions.protect(Path(path), self)
 
     def __repr__(self) -> str:
         return f"Result({'; '.join([self._indices.headline(), *self.notes])})"
@@ -200,3 +190,17 @@ def load(path: PathLike, study: Study | PathLike | None = None) -> Result:
     """Open saved work. Contours and indices need no images; `study` supplies them for editing."""
     result = Result(**vars(work_file.read(path)))
     return result if study is None else result.with_images(study)
+
+
+@checking_arguments
+def export(
+    result: Result, folder: PathLike, formats: str | Many[str] = USUAL, *, overwrite: bool = False
+) -> list[Path]:
+    """Write a result into `folder`, and give the paths. If one format fails, none is written.
+
+    Parameters
+    ----------
+    formats : among "work", "labels", "indices", "report", "csv", "sunnybrook" and "dicom-seg"
+    overwrite : as for `Result.save`
+    """
+    return saving.export(result, folder, known_formats(formats), overwrite)

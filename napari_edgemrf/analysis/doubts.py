@@ -21,6 +21,12 @@ class Doubt:
     confidence: float
     ef_at_stake: float
     left_out: bool
+    structure: str = "endo"
+
+    @property
+    def place(self) -> tuple[int, int]:
+        """Its (frame, slice)."""
+        return self.frame, self.slice
 
     def __str__(self) -> str:
         what = "was left out" if self.left_out else "has a doubtful contour"
@@ -51,6 +57,11 @@ def reasons_to_check(work: Work, indices: Indices) -> list[str]:
     """Why a reader must look before the numbers are used; empty if there is no reason."""
     unsure = overall_confidence(work, indices) < LOW_CONFIDENCE
     return [*indices.notes, *["The confidence is low."] * unsure]
+
+
+def status(reasons: list[str]) -> str:
+    """Either "ok", or "check" if there is any reason to."""
+    return "check" if reasons else "ok"
 
 
 def _stakes(work: Work, indices: Indices) -> Array:

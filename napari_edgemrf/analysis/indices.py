@@ -136,7 +136,7 @@ def cavity_area_px(work: Work) -> Array:
 def measure(work: Work) -> Indices:
     """The indices of a study's contours."""
     acquisition, endo = work.acquisition, work.of("endo")
-    spacing, notes = acquisition.spacing, []
+    spacing, notes = acquisition.spacing, [*acquisition.notes, *work.findings]
     ed_frame, es_frame = work.edits.ed_frame, work.edits.es_frame
     cavity = volume_ml(cavity_area_px(work), endo.share, acquisition)
     whole = volume_ml(work.of("epi").area_px, work.of("epi").share, acquisition)

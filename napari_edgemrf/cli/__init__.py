@@ -31,7 +31,7 @@ def _count(text: str) -> int:
 
 
 def _parser() -> ArgumentParser:
-    parser = _Parser("edgemrf", description="Outline the left ventricle in cine cardiac MRI.")
+    parser = _Parser("edgemrf", description="Outline both ventricles in cine cardiac MRI.")
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
@@ -55,6 +55,12 @@ def _parser() -> ArgumentParser:
         default=[],
         choices=["csv", "sunnybrook", "dicom-seg"],
         help="write this format too; may be repeated",
+    )
+    segment.add_argument(
+        "--papillary",
+        choices=["cavity", "mass"],
+        default="cavity",
+        help="what papillary muscles and trabeculae count as (default: cavity)",
     )
 
     view = command("view", "Open napari with the workbench.")

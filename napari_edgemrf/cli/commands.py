@@ -57,6 +57,7 @@ def segment(arguments: Namespace) -> int:
             model=arguments.model,
             theta=dict(arguments.theta),
             center=arguments.center,
+            papillary=arguments.papillary,
             series=arguments.series,
             spacing=arguments.spacing,
             formats=arguments.also,
@@ -68,7 +69,7 @@ def segment(arguments: Namespace) -> int:
         print(f"edgemrf: {reason}", file=sys.stderr)
     done = [row for row in cohort.rows if row["status"] != "failed"]
     for row in done if len(done) <= SHOWN_ROWS else []:
-        headline = Indices(**{name: row[name] for name in LABELS}).headline()
+        headline = Indices(**{name: row[name] for name in LABELS if name in row}).headline()
         print(f"{row['study']}: {row['status']}. {headline}. {row['message']}".strip())
     if done:
         doubted = sum(row["status"] == "check" for row in done)
@@ -76,6 +77,10 @@ def segment(arguments: Namespace) -> int:
             f"{len(done)} done ({cohort.skipped} of them earlier), {doubted} to check, "
             f"{len(cohort.failures)} failed. See {Path(arguments.output, 'index.html')}"
         )
+    if cohort.left:
+        print(f"{cohort.left} earlier studies are no longer listed, and have left the summary.")
+    for warning in cohort.warnings:
+        print(warning)
     return bool(cohort.failures)
 
 

@@ -6,14 +6,16 @@ from .. import plots
 from ..analysis.indices import LABELS
 from ..analysis.metrics import Agreement
 from ..arrays import PathLike
+from ..data.checking import checking_arguments
 from ..errors import EdgeMRFError
 from ..io.atomic import writing
 from ..io.results_folder import ResultsFolder
 from ..result import load
 
-COMPARED = ("ef_percent", "edv_ml", "esv_ml", "mass_g")
+COMPARED = ("ef_percent", "edv_ml", "esv_ml", "mass_g", "rv_ef_percent", "rv_edv_ml")
 
 
+@checking_arguments
 def compare(
     first: PathLike, second: PathLike, plot: PathLike | None = None
 ) -> dict[str, Agreement]:
@@ -51,7 +53,7 @@ def _indices(path: PathLike) -> dict[tuple[str, int], dict[str, float | None]]:
     folder = ResultsFolder.existing(path)
     found: dict[tuple[str, int], dict[str, float | None]] = {}
     for record in sorted(folder.records(), key=lambda record: record.study):
-        if record.values["status"] != "failed" and record.review != "excluded":
+        if not record.failed and record.review != "excluded":
             result, copy = load(folder.work(record)), 0
             while (result.images_digest, copy) in found:
                 copy += 1

@@ -5,9 +5,10 @@ import os
 import re
 import warnings
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from ..arrays import PathLike
 from ..errors import EdgeMRFError, reading
@@ -23,13 +24,14 @@ _COLUMNS = {"path": "path", "pseudonym": "name", "series": "series"} | {
 
 @dataclass(frozen=True)
 class Entry:
-    """One study to segment, under the name that the user gave it."""
+    """One study to segment, under the name that the user gave it, and its list or folder."""
 
     path: Path
     name: str
     series: str | None = None
     height_cm: float | None = None
     weight_kg: float | None = None
+    listed_in: Path | None = field(default=None, compare=False)
 
 
 def list_studies(paths: Iterable[PathLike], ignored: Path) -> list[Entry]:
@@ -37,10 +39,11 @@ def list_studies(paths: Iterable[PathLike], ignored: Path) -> list[Entry]:
     entries: list[Entry] = []
     for path in (Path(path).expanduser() for path in paths):
         if path.suffix.lower() == ".csv":
-            entries += _read_list(path)
+            named = list(_read_list(path))
         else:
             found = _studies_in(path, ignored.resolve(), MAX_DEPTH)
-            entries += [Entry(study.absolute(), study_name(study)) for study in found]
+            named = [Entry(study.absolute(), study_name(study)) for study in found]
+        entries += [e if e.path == path.absolute() else replace(e, listed_in=path) for e in named]
     return list(dict.fromkeys(entries))
 
 
@@ -148,7 +151,7 @@ def _read_list(path: Path) -> Iterator[Entry]:
             continue
         if "path" not in row or ("name" in columns and "name" not in row):
             raise EdgeMRFError(f"{path}, line {number} lacks its path or its pseudonym.")
-        body = {}
+        body: dict[str, Any] = {}
         for key in ("height_cm", "weight_kg"):
             if row.get(key, "NA").upper() not in ("NA", "N/A", "NAN", "-"):
                 if not (match := re.fullmatch(rf"(\d+([.,]\d*)?)\s*({key[-2:]})?", row[key])):

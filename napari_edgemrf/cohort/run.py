@@ -1,22 +1,30 @@
 """Segment many studies, on this machine's cores or on a dask cluster."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import as_completed
+import os
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from pydantic import NonNegativeInt
+
 from ..arrays import PathLike
-from ..data.edits import Edits
+from ..data.acquisition import Spacing
+from ..data.checking import Many, checking_arguments
+from ..data.edits import Edits, Papillary
 from ..data.model import Model, Theta
 from ..errors import EdgeMRFError
-from ..io.atomic import writing
-from ..io.exports import USUAL
+from ..io.exports import USUAL, known_formats
 from ..io.model_file import SHIPPED, load_model
-from ..io.results_folder import ResultsFolder, Row
-from ..segmentation import Center, Progress, clicks_at
-from .job import Job, Settings
-from .listing import list_studies
+from ..io.records import Row
+from ..io.results_folder import ResultsFolder
+from ..io.summary import mixed_methods
+from ..segmentation import Progress, clicks_at
+from .job import Job, Settings, images_digest
+from .listing import Entry, list_studies
+from .matching import assign
+from .workers import Workers, in_this_process, on_cluster, on_cores
 
 
 @dataclass(frozen=True)
@@ -28,24 +36,30 @@ class Cohort:
     rows : the lines of `summary.csv` for the studies of this run
     failures : why each failed study failed, in full
     skipped : how many were done already
+    left : how many earlier studies are no longer listed, and have left the summary
+    warnings : each way in which the summary's rows were not made alike
     """
 
     rows: list[Row]
     failures: list[str]
     skipped: int
+    left: int
+    warnings: list[str]
 
 
+@checking_arguments
 def segment_cohort(
-    paths: PathLike | Iterable[PathLike],
+    paths: PathLike | Many[PathLike],
     output: PathLike,
     *,
     model: Model | PathLike = "default",
     theta: Theta | None = None,
-    center: Center | None = None,
-    series: str | None = None,
-    spacing: Sequence[float] | None = None,
-    formats: Iterable[str] = (),
-    workers: int | None = None,
+    center: Any = None,
+    papillary: Papillary = "cavity",
+    series: str | int | None = None,
+    spacing: Spacing | None = None,
+    formats: str | Many[str] = (),
+    workers: NonNegativeInt | None = None,
     scheduler: str | None = None,
     progress: Progress | None = None,
 ) -> Cohort:
@@ -54,15 +68,18 @@ def segment_cohort(
     Parameters
     ----------
     paths : studies, folders of them, or CSV lists
-    model, theta, center : as for `segment`
+    model, theta, center, papillary : as for `segment`
     series, spacing : as for `open_study`
     formats : outputs besides the usual four, as for `export`
     workers : the number of processes; by default, one a core
     scheduler : the address of a dask.distributed scheduler whose workers see the same paths
     """
     folder, loaded = ResultsFolder(output), load_model(model)
-    paths = [Path(paths)] if isinstance(paths, str | Path) else list(paths)  # type: ignore[arg-type]
-    entries = [replace(e, series=e.series or series) for e in list_studies(paths, folder.path)]
+    named = [paths] if isinstance(paths, str | os.PathLike) else paths
+    sources = [Path(path).expanduser() for path in named]
+    entries = list_studies(sources, folder.path)
+    if series is not None:
+        entries = [replace(entry, series=entry.series or str(series)) for entry in entries]
     if not entries:
         raise EdgeMRFError("The list names no studies.")
     if center is not None and len(entries) > 1:
@@ -71,74 +88,48 @@ def segment_cohort(
         str(model) if model in SHIPPED else loaded,
         loaded.overridden(theta),
         Edits(clicks=() if center is None else clicks_at(center)),
-        None if spacing is None else tuple(spacing),
-        (*USUAL, *formats),
+        spacing,
+        papillary,
+        (*USUAL, *known_formats(formats)),
     )
-    records = folder.assign(entries)
-    jobs = [Job(*pair, settings, folder) for pair in zip(entries, records, strict=True)]
-    jobs = [job for job in jobs if not job.is_done()]
-    with writing(folder.path / ".records" / "format") as draft:
-        draft.write_text("1\n")
-
-    failures = []
-    try:
-        if len(jobs) == 1 and not scheduler:
-            failures.append(jobs[0].run(progress))
-        elif jobs:
-            outcomes = _on_cluster(jobs, scheduler) if scheduler else _on_cores(jobs, workers)
-            for done, (job, outcome) in enumerate(outcomes, 1):
+    alone = len(entries) == 1 and not scheduler
+    with _workers(alone, workers, scheduler) as each:
+        studies, left = assign(folder, sources, entries, partial(_images_digests, each))
+        jobs = [Job(s.entry, s.files, s.record, settings, folder) for s in studies if s.record]
+        waiting = [job for job in jobs if not job.is_done()]
+        tasks = [partial(job.run, progress if alone else None) for job in waiting]
+        failures = []
+        try:
+            for done, (place, outcome) in enumerate(each(tasks), 1):
                 try:
                     failures.append(outcome())
-                except Exception as error:  # its worker died
-                    failures.append(job.fail(error))
-                if progress:
-                    progress(done, len(jobs))
-    finally:
-        rows = folder.summarize()
-    ours = {record.folder for record in records}
-    rows = [row for row in rows if row["folder"] in ours]
-    return Cohort(rows, [reason for reason in failures if reason], len(entries) - len(jobs))
+                except Exception as error:
+                    failures.append(waiting[place].fail(error))
+                if progress and not alone:
+                    progress(done, len(waiting))
+        finally:
+            rows = folder.summarize()
+    ours = {job.record.folder for job in jobs}
+    return Cohort(
+        [row for row in rows if row["folder"] in ours],
+        [reason for reason in failures if reason],
+        len(jobs) - len(waiting),
+        left,
+        mixed_methods(rows),
+    )
 
 
-Outcomes = Iterator[tuple[Job, Callable[[], str]]]
+def _workers(
+    alone: bool, count: int | None, scheduler: str | None
+) -> AbstractContextManager[Workers]:
+    if alone:
+        return nullcontext(in_this_process)
+    return on_cluster(scheduler) if scheduler else on_cores(count)
 
 
-def _run_alone(job: Job) -> str:
-    """The cores are shared out between studies, so each keeps to one thread."""
-    import dask
-
-    dask.config.set(num_workers=1)
-    return job.run()
-
-
-def _on_cores(jobs: list[Job], workers: int | None) -> Outcomes:
-    import loky
-
-    count = min(workers or loky.cpu_count(), len(jobs))
-    if count == 1:
-        yield from ((job, job.run) for job in jobs)
-        return
-    # Unlike multiprocessing, loky does not run the user's script again in each worker.
-    pool = loky.ProcessPoolExecutor(count, timeout=10, env={"OPENBLAS_NUM_THREADS": "1"})
-    try:
-        futures = {pool.submit(_run_alone, job): job for job in jobs}
-        yield from ((futures[future], future.result) for future in as_completed(futures))
-    finally:
-        pool.shutdown(kill_workers=True)
-
-
-def _on_cluster(jobs: list[Job], scheduler: str) -> Outcomes:
-    try:
-        import distributed
-    except ImportError:
-        raise EdgeMRFError("--scheduler needs the cluster extra of napari-edgemrf.") from None
-    try:
-        client: Any = distributed.Client(scheduler, timeout=15, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise EdgeMRFError(f"No dask scheduler answers at {scheduler}: {error}") from error
-    with client:
-        futures = {client.submit(_run_alone, job, pure=False): job for job in jobs}
-        for future in distributed.as_completed(list(futures), loop=client.loop):
-            yield futures.pop(future), future.result
-            # Or the loss of its worker would have the study computed again.
-            future.release()
+def _images_digests(each: Workers, entries: list[Entry]) -> list[str]:
+    digests = [""] * len(entries)
+    for place, outcome in each([partial(images_digest, entry) for entry in entries]):
+        with suppress(Exception):  # the study's own job will meet it again, and record it
+            digests[place] = outcome()
+    return digests

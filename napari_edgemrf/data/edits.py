@@ -115,22 +115,16 @@ class Edits(Checked):
         single = {(field,): getattr(self, field) for field in _SINGLE}
         return decisions | {key: value for key, value in single.items() if value is not None}
 
-    def merged(self, older: "Edits", base: "Edits") -> "Edits":
-        """What these and `older` each changed since `base`. Where both did, these win."""
-        ours, theirs, common = self.decisions(), older.decisions(), base.decisions()
-        chosen = {
-            key: theirs.get(key) if ours.get(key) == common.get(key) else ours.get(key)
-            for key in theirs | ours
-        }
+    @classmethod
+    def of(cls, decisions: Decisions) -> "Edits":
+        """The edits that some `decisions` make up. Those about anything else are passed over."""
 
-        def of(field: str) -> Decisions:
-            return {k[1:]: v for k, v in chosen.items() if k[0] == field and v is not None}
+        def about(field: str) -> Decisions:
+            return {key[1:]: value for key, value in decisions.items() if key[0] == field}
 
-        lists: Any = {field: [*of(field).values()] for field in ("pins", "clicks", "centers")}
-        single: Any = {field: chosen.get((field,)) for field in _SINGLE}
-        if single["ed_frame"] == single["es_frame"]:
-            single |= {"ed_frame": self.ed_frame, "es_frame": self.es_frame}
-        return Edits(**lists, **single).counting(of("counted"))
+        lists: Any = {field: [*about(field).values()] for field in ("pins", "clicks", "centers")}
+        single: Any = {field: decisions.get((field,)) for field in _SINGLE}
+        return cls(**lists, **single).counting(about("counted"))
 
     def on_slice(self, index: int) -> "Edits":
         """The edits that shape the contours of one slice."""

@@ -63,6 +63,9 @@ _TABLE = (
 STRUCTURES = {structure.name: structure for structure in _TABLE}
 """By name. A structure comes before those that it is painted over in a label image."""
 
+VENTRICLES = {"endo": "LV", "rv": "RV"}
+"""The structures that hold a ventricle's blood, each with the ventricle's short name."""
+
 
 def _known(name: str) -> str:
     if name not in STRUCTURES:

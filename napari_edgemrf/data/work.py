@@ -1,5 +1,6 @@
 """A study's contours with all that made them: what a result holds, and what is saved."""
 
+import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -10,8 +11,9 @@ from .. import contours
 from ..arrays import Array
 from .acquisition import Acquisition
 from .checking import Opaque
-from .edits import Edits, Papillary
-from .model import Model
+from .edits import Decisions, Edits, Papillary
+from .lineage import Lineage
+from .model import Model, Theta, complete
 from .study import Study
 
 
@@ -75,7 +77,7 @@ class Provenance:
     model, model_digest, theta, version : the model, its weights and the package
     papillary : what the papillary muscles count as, unless the edits say otherwise
     scatter : the model's, as in `Calibration`
-    adjusted : which of the model, θ, the spacing and the body size a user chose in an editor
+    adjusted : those of the `settings` that a user chose for this study alone
     """
 
     model: str
@@ -101,6 +103,7 @@ class Work(Opaque):
         None if it was not sought
     study, model : the images and the model, if they are at hand
     saved_digest : the digest of the images, for work that was opened without them
+    lineage, step : the saved versions that it knows, and how many changes its editor had made
     """
 
     contours: Mapping[str, Contours]
@@ -114,6 +117,8 @@ class Work(Opaque):
     study: Study | None = None
     model: Model | None = None
     saved_digest: str = ""
+    lineage: Lineage = field(default_factory=Lineage)
+    step: int = 0
 
     @property
     def images_digest(self) -> str:
@@ -130,3 +135,38 @@ class Work(Opaque):
         if structure in self.contours:
             return self.contours[structure]
         return Contours.whole(np.full_like(self.contours["endo"].outlines, np.nan))
+
+
+def settings(model_digest: str, theta: Theta, acquisition: Acquisition) -> dict[str, object]:
+    """What a user can choose besides the edits, by name."""
+    return {
+        "model": model_digest,
+        "theta": tuple(complete(theta).items()),
+        "spacing": acquisition.spacing,
+        "body": (acquisition.height_cm, acquisition.weight_kg),
+    }
+
+
+def settings_of(work: Work) -> dict[str, object]:
+    """The `settings` that made some work."""
+    return settings(work.provenance.model_digest, work.provenance.theta, work.acquisition)
+
+
+def decisions_of(work: Work) -> Decisions:
+    """All that a user decided: the edits, and the settings that they adjusted."""
+    chosen = {(k,): v for k, v in settings_of(work).items() if k in work.provenance.adjusted}
+    return work.edits.decisions() | chosen
+
+
+def is_corrected(work: Work) -> bool:
+    """Whether a user decided anything that bears on the contours or the volumes."""
+    return bool(decisions_of(work).keys() - {("body",)})
+
+
+def fingerprint(work: Work) -> str:
+    """A digest of all that a reviewer accepts: the contours, their scale and the phases."""
+    facts = work.acquisition.spacing, work.edits.ed_frame, work.edits.es_frame, work.orientation
+    digest = hashlib.sha256(ascii(facts).encode())
+    for found in work.contours.values():
+        digest.update(found.outlines.tobytes() + found.share.tobytes())
+    return digest.hexdigest()[:24]

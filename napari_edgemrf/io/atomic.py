@@ -50,3 +50,20 @@ def write_text(path: PathLike, text: str, encoding: str = "utf-8") -> None:
     """Replace `path` with `text`."""
     with writing(path) as draft:
         draft.write_text(text, encoding=encoding, errors="replace", newline="")
+
+
+@contextmanager
+def locked(lock_file: Path) -> Iterator[None]:
+    """Wait until no other thread or process holds a lock, which a killed one lets go of."""
+    from filelock import FileLock
+
+    lock = FileLock(lock_file, poll_interval=0.01)
+    try:
+        lock.acquire()
+    except OSError as error:
+        cause = error.strerror or str(error)
+        raise FileError(lock_file.parent.parent, "cannot be written", cause) from error
+    try:
+        yield
+    finally:
+        lock.release()

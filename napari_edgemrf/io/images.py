@@ -1,5 +1,6 @@
 """Join saved work to its images."""
 
+import copy
 from dataclasses import replace
 from typing import TypeVar
 
@@ -34,8 +35,9 @@ def with_images(work: AnyWork, study: Study | PathLike | None = None) -> AnyWork
         local_state.remember(study.digest, study.path, study.series)
     # What was known of the study then holds. The images only fill in what was not.
     saved = vars(work.acquisition)
-    fillable = ("spacing", "height_cm", "weight_kg", "times_ms", "instances", "planes")
+    fillable = ("spacing", "height_cm", "weight_kg", "times_ms", "planes")
     unknown = {name: getattr(study.acquisition, name) for name in fillable if saved[name] is None}
-    study = study.with_facts()
-    study.acquisition = work.acquisition.with_facts(**unknown)
+    known = work.acquisition.with_facts(instances=study.acquisition.instances, **unknown)
+    study = copy.copy(study)
+    study.acquisition = known
     return replace(work, study=study, acquisition=study.acquisition)

@@ -1,12 +1,17 @@
 """Every released format of saved work, models and results folders, read as the present one."""
 
+import hashlib
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import asdict, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ..arrays import Array
+from ..data.work import Work, fingerprint
+from ..errors import EdgeMRFError
 from ..geometry.planes import Plane
 
 FORMAT = 2
@@ -39,6 +44,24 @@ def model(facts: Facts) -> Facts:
     }
 
 
+def record(facts: Facts, name: str, path: Path, read: Callable[[Path], Work]) -> Facts:
+    """A study's record in a results folder, given the name of its file and the path of its work.
+
+    Format 1 knew a study by its path, and a user's work only by a change in the file's bytes.
+    """
+    if _format_of({"format": 1} | facts) > 1:
+        return {key: value for key, value in facts.items() if key != "format"}
+    known = {key: facts[key] for key in ("study", "source", "review", "review_reason", "values")}
+    known |= {"folder": name}
+    with suppress(FileNotFoundError, EdgeMRFError):
+        changed = facts["work"] not in ("", hashlib.sha256(path.read_bytes()).hexdigest()[:24])
+        saved = read(path)
+        known["tuned"] = (facts["corrected"] or changed) and not saved.edits
+        known["accepted"] = "" if changed else fingerprint(saved)
+        known["images"] = saved.images_digest
+    return known
+
+
 def _format_of(facts: Facts) -> int:
     if (version := facts.pop("format")) not in range(1, FORMAT + 1):
         raise ValueError(f"its format is {version}; update napari-edgemrf")
@@ -64,4 +87,6 @@ def _work_from_1(facts: Facts, stored: ReadArray) -> tuple[Facts, ReadArray]:
             asdict(replace(plane, origin=plane.to_patient(np.array(shift)).tolist()))
             for plane, shift in zip(even, shifts, strict=True)
         ]
-    return facts | {"structures": _FORMAT_1_WALLS, "has_papillary": False}, array
+    if known["positions_mm"]:  # only DICOM had these, and its instance numbers were not kept
+        known["instances"] = [[None] * known["shape"][0]] * known["shape"][1]
+    return facts | {"structures": _FORMAT_1_WALLS, "has_papillary": False, "revision": {}}, array

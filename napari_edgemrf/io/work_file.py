@@ -13,9 +13,10 @@ from pydantic import TypeAdapter
 from ..arrays import Array, PathLike
 from ..data.acquisition import Acquisition
 from ..data.edits import Edits
+from ..data.lineage import Revision
 from ..data.model import complete
 from ..data.structures import StructureName
-from ..data.work import Contours, Orientation, Provenance, Work
+from ..data.work import Contours, Orientation, Provenance, Work, decisions_of
 from ..errors import reading
 from . import migrations
 from .atomic import writing
@@ -31,6 +32,7 @@ class _Description:
 
     structures: tuple[StructureName, ...]
     has_papillary: bool
+    revision: Revision
     acquisition: Acquisition
     provenance: Provenance
     edits: Edits
@@ -39,10 +41,11 @@ class _Description:
     images_digest: str
 
 
-def write(path: PathLike, work: Work) -> None:
+def write(path: PathLike, work: Work, revision: Revision) -> None:
     """Write the file, whole or not at all, over whatever is there."""
-    facts: Any = {spec.name: getattr(work, spec.name) for spec in fields(_Description)[2:]}
-    description = _Description(tuple(work.contours), work.papillary_pixels is not None, **facts)
+    facts: Any = {spec.name: getattr(work, spec.name) for spec in fields(_Description)[3:]}
+    has_papillary = work.papillary_pixels is not None
+    description = _Description(tuple(work.contours), has_papillary, revision, **facts)
     arrays = {"centers": work.centers}
     if work.papillary_pixels is not None:
         arrays["papillary_pixels"] = work.papillary_pixels
@@ -80,7 +83,7 @@ def read(path: PathLike) -> Work:
             )
             for name in known.structures
         }
-        return Work(
+        work = Work(
             found,
             array("centers", (*images, 2)),
             known.acquisition,
@@ -91,6 +94,8 @@ def read(path: PathLike) -> Work:
             _pixels(file, known.acquisition.shape) if known.has_papillary else None,
             saved_digest=known.images_digest,
         )
+    work.lineage.note(known.revision, decisions_of(work), work.step)
+    return work
 
 
 def _array(file: zipfile.ZipFile, name: str, expected: tuple[int | None, ...]) -> Array:

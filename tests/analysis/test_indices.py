@@ -2,22 +2,23 @@
 
 import numpy as np
 import pytest
-from shapes import circle
+from shapes import circle, result_of
 
+import napari_edgemrf as em
 from napari_edgemrf.analysis import regional
-from napari_edgemrf.analysis.indices import measure
 from napari_edgemrf.data.acquisition import Acquisition
-from napari_edgemrf.data.work import Contours
 
 BEAT = 20 - 6 * np.sin(np.pi * np.arange(20) / 20) ** 2
 
 
-def cylinder(radii, slices=6, spacing=(10, 1, 1), phases=(), **known):
+def cylinder(radii, slices=6, spacing=(10, 1, 1), phases=(None, None), **known):
     radii = np.broadcast_to(np.reshape(radii, (len(radii), -1)), (len(radii), slices))
     endo = radii[..., None, None] * circle(1)
     epi = np.sqrt(radii**2 + 300)[..., None, None] * circle(1)
     acquisition = Acquisition((*radii.shape, 64, 64), spacing, **known)
-    return measure(acquisition, {"endo": Contours.whole(endo), "epi": Contours.whole(epi)}, *phases)
+    return result_of(
+        acquisition, em.Edits(ed_frame=phases[0], es_frame=phases[1]), endo=endo, epi=epi
+    ).indices()
 
 
 def test_every_index_of_a_whole_beat():

@@ -1,26 +1,19 @@
-import csv
 import shutil
 import subprocess
 import sys
 import threading
 import time
 
-import numpy as np
 import psutil
 import pytest
-from array_files import write_nifti
 from dicom_files import phantom_images, write_images
 from distributed import LocalCluster
+from results import summary, write_studies
 
 import napari_edgemrf as em
 from napari_edgemrf.cli import main
 from napari_edgemrf.cohort.listing import Entry, enclosing_study, list_studies
 from napari_edgemrf.io.results_folder import ResultsFolder
-
-
-def summary(folder):
-    with (folder / "summary.csv").open(encoding="utf-8", newline="") as file:
-        return {row["study"]: row for row in csv.DictReader(file)}
 
 
 def segment(*arguments):
@@ -29,11 +22,7 @@ def segment(*arguments):
 
 @pytest.fixture(scope="module")
 def studies(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("studies")
-    for index in range(6):
-        study = em.make_phantom(6, 8, 128, seed=100 + index).study
-        write_nifti(folder / f"p{index}.nii", np.asarray(study.images).T, study.spacing[::-1])
-    return folder
+    return write_studies(tmp_path_factory.mktemp("studies"), 6)
 
 
 @pytest.fixture(scope="module")
@@ -164,9 +153,10 @@ def test_a_killed_run_goes_on_where_it_stopped(studies, local_run, tmp_path):
         "1",
     ]
     with subprocess.Popen(command) as process:
-        while len(list(tmp_path.glob(".records/*.json"))) < 2 and process.poll() is None:
+        while len(list(tmp_path.glob("*/report.html"))) < 3 and process.poll() is None:
             time.sleep(0.01)
-        process.kill()
+        for each in [*psutil.Process(process.pid).children(), process]:
+            each.kill()
     assert 2 <= em.segment_cohort(studies, tmp_path).skipped < 6
     assert summary(tmp_path) == summary(local_run)
 
@@ -178,7 +168,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_table(studies, local_run, 
 
         def kill_mid_run():
             deadline = time.monotonic() + 120
-            while not list(tmp_path.glob(".records/*.json")) and time.monotonic() < deadline:
+            while not list(tmp_path.glob("*/report.html")) and time.monotonic() < deadline:
                 time.sleep(0.01)
             victim.kill()
 
@@ -192,11 +182,12 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_table(studies, local_run, 
 def test_review_and_comparison(studies, local_run, results, tmp_path, capsys):
     folder = ResultsFolder.existing(results)
     records = {record.study: record for record in folder.records()}
+    plain = em.load(results / "p0/work.edgemrf")
     with pytest.raises(em.EdgeMRFError, match="reason"):
-        folder.review(records["p0"], "excluded")
-    folder.review(records["p0"], "excluded", "breathing")
+        folder.review(records["p0"], "excluded", "", plain)
+    folder.review(records["p0"], "excluded", "breathing", plain)
     corrected = em.segment(em.open_study(studies / "p1.nii"), edits=em.Edits(dropped=[(2, 3)]))
-    folder.review(records["p1"], "accepted", result=corrected)
+    folder.review(records["p1"], "accepted", "", corrected)
     em.segment_cohort(studies, results)
     rows, before = summary(results), summary(local_run)
     assert (rows["p0"]["review"], rows["p0"]["ef_percent"]) == ("excluded", "")

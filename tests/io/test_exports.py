@@ -11,9 +11,10 @@ import pytest
 import SimpleITK as sitk
 from array_files import write_nifti
 from dicom_files import ALONG_ROW, SECRETS, as_enhanced, as_series, phantom_images, write_images
+from results import all_text
 
 import napari_edgemrf as em
-from napari_edgemrf.io.exports import FORMATS
+from napari_edgemrf.io.exports import FILES
 
 
 def assert_lies_on(labels, source):
@@ -34,7 +35,10 @@ def test_labels_lie_on_the_dicom_source(dicom_result, dicom_folder, tmp_path):
     (path,) = em.export(dicom_result, tmp_path, ["labels"])
     source = sitk.ReadImage([str(dicom_folder / f"{10 * z:04}.dcm") for z in range(8)])
     assert_lies_on(first_frame(path), source)
-    assert b"1 = left-ventricular cavity" in nibabel.load(path).header["descrip"].item()
+    assert (
+        b"1 left-ventricular cavity, 2 myocardium, 3 right ventricle"
+        in nibabel.load(path).header["descrip"].item()
+    )
     voxel_ml = np.prod(source.GetSpacing()) / 1000
     cavity_ml = (sitk.GetArrayFromImage(first_frame(path)) == 1).sum() * voxel_ml
     assert cavity_ml == pytest.approx(dicom_result.indices().volume_ml[0], rel=0.03)
@@ -110,9 +114,10 @@ def test_text_exports_hold_the_contours_and_indices(dicom_result, tmp_path):
 
 
 def test_no_header_text_reaches_any_output_but_dicom_seg(dicom_result, tmp_path):
-    em.export(dicom_result, tmp_path, set(FORMATS) - {"dicom-seg"})
-    for path in filter(lambda path: path.is_file(), tmp_path.rglob("*")):
-        assert not any(secret.encode() in path.read_bytes() for secret in SECRETS.values())
+    em.export(dicom_result, tmp_path, set(FILES) - {"dicom-seg"})
+    text = all_text(tmp_path)
+    assert "right ventricle" in text
+    assert not any(secret in text for secret in SECRETS.values())
 
 
 def test_the_report_is_self_contained_and_shows_names_as_text(small, tmp_path):

@@ -4,19 +4,13 @@ import sys
 import numpy as np
 import pytest
 from scipy.ndimage import gaussian_filter, zoom
+from shapes import true_indices
 from skimage import data as pictures
 from skimage.measure import points_in_poly
 
 import napari_edgemrf as em
 from napari_edgemrf import contours
-from napari_edgemrf.analysis.indices import measure
-from napari_edgemrf.data.work import Contours
 from napari_edgemrf.training.evaluation import contour_dice
-
-
-def true_indices(phantom):
-    truth = {"endo": Contours.whole(phantom.endo), "epi": Contours.whole(phantom.epi)}
-    return measure(phantom.study.acquisition, truth)
 
 
 def mid_dice(result, phantom):

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -19,8 +19,7 @@ if TYPE_CHECKING:
     from ...result import Result
 
 WORK = "work.edgemrf"
-FORMATS: dict[str, tuple[str, Callable[[Result, Path], None]]] = {
-    "work": (WORK, Result.save),
+DERIVED: dict[str, tuple[str, Callable[[Result, Path], None]]] = {
     "labels": ("labels.nii.gz", write_labels),
     "indices": ("indices.json", write_indices),
     "report": ("report.html", write_report),
@@ -28,32 +27,29 @@ FORMATS: dict[str, tuple[str, Callable[[Result, Path], None]]] = {
     "sunnybrook": ("contours-auto", write_sunnybrook),
     "dicom-seg": ("dicom-seg", write_dicom_seg),
 }
+"""By format, the file and the writer of each output that follows from the saved work."""
+FILES = {"work": WORK} | {name: file for name, (file, _) in DERIVED.items()}
 USUAL = ("work", "labels", "indices", "report")
 
 
-def export(
-    result: Result, folder: PathLike, formats: Iterable[str] = USUAL, *, overwrite: bool = False
-) -> list[Path]:
-    """Write a result into `folder`, and give the paths. If one format fails, none is written.
-
-    Parameters
-    ----------
-    formats : among "work", "labels", "indices", "report", "csv", "sunnybrook" and "dicom-seg"
-    overwrite : replace saved work even if it holds corrections that `result` lacks
-    """
+def known_formats(formats: str | Iterable[str]) -> list[str]:
+    """Each of some formats once, or an error for one that there is not."""
     formats = [formats] if isinstance(formats, str) else list(dict.fromkeys(formats))
-    if unknown := set(formats) - set(FORMATS):
-        raise EdgeMRFError(f"There is no format {unknown.pop()!r}; use {', '.join(FORMATS)}.")
-    if not overwrite:
-        result.protect(Path(folder, WORK))
-    paths = [Path(folder, FORMATS[name][0]) for name in formats]
+    if unknown := set(formats) - set(FILES):
+        raise EdgeMRFError(f"There is no format {unknown.pop()!r}; use {', '.join(FILES)}.")
+    return formats
+
+
+@contextmanager
+def drafting(result: Result, folder: Path, formats: Iterable[str]) -> Iterator[None]:
+    """Draft the derived ones among `formats`. They appear together, if the block raises nothing."""
     with ExitStack() as drafts:
-        for name, path in zip(formats, paths, strict=True):
-            FORMATS[name][1](result, drafts.enter_context(writing(path)))
-    return paths
+        for file, write in (DERIVED[name] for name in formats if name in DERIVED):
+            write(result, drafts.enter_context(writing(folder / file)))
+        yield
 
 
 def export_as(result: Result, name: str, path: PathLike) -> None:
-    """Write one of `FORMATS` to a path of the user's choice."""
+    """Write one of `DERIVED` to a path of the user's choice."""
     with writing(path) as draft:
-        FORMATS[name][1](result, draft)
+        DERIVED[name][1](result, draft)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ...data.structures import STRUCTURES
+from ...data.work import is_corrected
 from ...errors import EdgeMRFError, reading
 
 if TYPE_CHECKING:
@@ -31,7 +32,7 @@ def write_dicom_seg(result: Result, folder: Path) -> None:
     analysis = Code("123110", "DCM", "Artificial Intelligence")
     algorithm = highdicom.AlgorithmIdentificationSequence("napari-edgemrf", analysis, version)
     category = Code("91723000", "SCT", "Anatomical Structure")
-    how = "SEMIAUTOMATIC" if result.edits else "AUTOMATIC"
+    how = "SEMIAUTOMATIC" if is_corrected(result) else "AUTOMATIC"
     descriptions = []
     for structure in (STRUCTURES[name] for name in result.contours):
         code, meaning = structure.concept
@@ -62,7 +63,7 @@ def write_dicom_seg(result: Result, folder: Path) -> None:
                 manufacturer_model_name="napari-edgemrf",
                 software_versions=version,
                 device_serial_number="0",
-                series_description="Left ventricle (research use only)",
+                series_description="Ventricles (research use only)",
                 omit_empty_frames=False,
             )
             uids = (stand_in.SOPInstanceUID for stand_in in stand_ins)

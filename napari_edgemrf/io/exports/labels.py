@@ -29,7 +29,7 @@ def write_labels(result: Work, path: Path) -> None:
     image.set_sform(image.affine, 1)
     image.header.set_xyzt_units("mm", "sec")
     image.header["pixdim"][4] = (known.frame_ms or 1000) / 1000
-    image.header["descrip"] = legend(result.contours)
+    image.header["descrip"] = legend(result.contours).replace(" = ", " ")
     image.header.set_intent("label")
     image.to_filename(path)
 

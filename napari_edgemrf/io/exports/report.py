@@ -14,6 +14,8 @@ import numpy as np
 from ... import contours, plots
 from ...analysis.doubts import DOUBTFUL
 from ...arrays import Array
+from ...data.structures import VENTRICLES
+from ...data.work import is_corrected
 from ...plots import pictures
 
 if TYPE_CHECKING:
@@ -62,6 +64,7 @@ def write_report(result: Result, path: Path) -> None:
     page = template("report.html").render(
         name=result.study.name if result.study else "Saved work",
         result=result,
+        corrected=is_corrected(result),
         rows=indices.rows(),
         movies=[tile(list(beat), z) for z in moving.tolist() if beat],
         seconds=len(beat) * (result.acquisition.frame_ms or 45) / 1000,
@@ -92,7 +95,7 @@ def _tiler(result: Result) -> Callable[[list[int], int], dict[str, Any]]:
             for wall, found in result.contours.items():
                 if contours.exists(outline := found.points[t, z]):
                     points = (outline - corner + 0.5)[:, ::-1] + (place * size[1], 0)
-                    doubted = wall == "endo" and result.confidence[t, z] < DOUBTFUL
+                    doubted = wall in VENTRICLES and found.confidence[t, z] < DOUBTFUL
                     text = " ".join(map("{:.1f}".format, points.ravel().tolist()))
                     paths.append(("doubtful" if doubted else wall, text))
         picture = result.study and pictures.data_uri(np.hstack([*crops(z)[frames]])[::step, ::step])
@@ -104,7 +107,11 @@ def _tiler(result: Result) -> Callable[[list[int], int], dict[str, Any]]:
             "aspect": float(np.divide(*(size * result.pixel_mm)[::-1])),
             "picture": picture,
             "paths": paths,
-            "share": float(result.wall_coverage[0, frames[0], z]),
+            "shares": {
+                short: float(result.of(name).share[frames[0], z])
+                for name, short in VENTRICLES.items()
+                if name in result.contours
+            },
         }
 
     return tile

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator
-from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,10 +12,12 @@ import numpy as np
 from ... import contours
 from ...arrays import Array
 from ...data.structures import legend
+from ...data.work import is_corrected
 
 if TYPE_CHECKING:
     from ...result import Result
 
+_PROVENANCE = ("model", "model_digest", "theta", "version")
 SUNNYBROOK_LETTERS = {"endo": "i", "epi": "o"}
 
 
@@ -29,12 +30,16 @@ def write_indices(result: Result, path: Path) -> None:
     indices, segments = result.indices(), result.segments()
     facts = {
         **indices.scalars(),
+        "status": result.status,
+        "reasons": result.reasons,
         "notes": result.notes,
         "confidence": result.overall_confidence,
-        "edited": bool(result.edits),
+        "edited": is_corrected(result),
         "volume_ml": listed(indices.volume_ml),
+        "rv_volume_ml": listed(indices.rv_volume_ml),
         "area_mm2": listed(indices.area_mm2),
-        "coverage": listed(result.wall_coverage[0]),
+        "coverage": listed(result.coverage["endo"]),
+        "rv_coverage": listed(result.coverage["rv"]),
         "shortening_percent": {wall: listed(curve) for wall, curve in result.shortening().items()},
         "segments": segments
         and {
@@ -44,7 +49,8 @@ def write_indices(result: Result, path: Path) -> None:
             "thickening_percent": listed(segments.thickening_percent),
         },
         "labels": legend(result.contours),
-        **asdict(result.provenance),
+        "papillary": result.papillary,
+        **{name: getattr(result.provenance, name) for name in _PROVENANCE},
     }
     path.write_text(json.dumps(facts, indent=1, allow_nan=False) + "\n", "utf-8")
 
@@ -69,12 +75,9 @@ def write_sunnybrook(result: Result, folder: Path) -> None:
 
     Where those are not unique, images are counted from 1, frames first.
     """
-    numbers = {
-        (frame, index): number
-        for index, frames in enumerate(result.acquisition.instances or ())
-        for frame, number in enumerate(frames)
-        if number is not None
-    }
+    numbers = _instance_numbers(result)
+    if result.acquisition.instances and not numbers:
+        numbers = _instance_numbers(result.with_images())
     numbered = len(set(numbers.values())) == len(numbers) > 0
     folder.mkdir()
     for wall, frame, index, points in _outlines(result):
@@ -82,3 +85,12 @@ def write_sunnybrook(result: Result, folder: Path) -> None:
         if number is not None and wall in SUNNYBROOK_LETTERS:
             name = f"IM-0001-{number:04}-{SUNNYBROOK_LETTERS[wall]}contour-auto.txt"
             (folder / name).write_text("".join(f"{c:.3f} {r:.3f}\n" for r, c in points), "utf-8")
+
+
+def _instance_numbers(result: Result) -> dict[tuple[int, int], int]:
+    return {
+        (frame, index): number
+        for index, frames in enumerate(result.acquisition.instances or ())
+        for frame, number in enumerate(frames)
+        if number is not None
+    }
