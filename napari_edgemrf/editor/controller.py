@@ -4,26 +4,32 @@ from __future__ import annotations
 
 import logging
 import threading
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from psygnal import Signal
+
 from ..analysis.doubts import Doubt
 from ..arrays import PathLike
-from ..data.edits import Drawing, Edits, Point
+from ..data.acquisition import Spacing
+from ..data.checking import Many, checking_arguments
+from ..data.edits import Drawing, Edits, Papillary, Point
 from ..data.model import Model, Theta
+from ..data.structures import StructureName
 from ..data.study import Study
 from ..errors import EdgeMRFError
-from ..io import local_state
-from ..io.model_file import SHIPPED, load_model
-from ..result import Result, load
+from ..io.model_file import load_model
+from ..result import Result
 from ..segmentation import Progress
 from ..segmentation.fitting import fit_corrections
 from . import handles
-from .recovery import Recovery
-from .worker import Solver, State, Update
+from .document import Document, Recoverable
+from .earlier_work import with_earlier
+from .history import History
+from .state import State
+from .worker import Update, Worker
 
 
 class Editor:
@@ -38,48 +44,44 @@ class Editor:
     Attributes
     ----------
     latest : the newest result to show, or None; slices out of view may lag behind
-    recoverable : corrections to the same images that were never saved, for `recover`
+    recoverable : work on the same images that was never saved, for `recover`
     """
 
+    _updated = Signal(Update)
+
+    @checking_arguments
     def __init__(
         self,
         source: Study | Result,
         model: Model | PathLike = "default",
         path: PathLike | None = None,
     ) -> None:
-        self.latest = source.with_images() if isinstance(source, Result) else None
-        study = self.latest.study if self.latest else source
-        if not isinstance(study, Study):
-            raise EdgeMRFError(f"Give a Study or a Result, not a {type(source).__name__}.")
-        self.study, self.path = study, Path(path) if path else None
-        self.recoverable: Path | None = None
-        if self.latest:
-            self.state = _state_of(self.latest)
+        if isinstance(source, Result):
+            self._source: Result | None = source.with_images()
+            start = State.of(self._source)
         else:
-            self.state = State(loaded := load_model(model), dict(loaded.theta), Edits())
-        self._saved_state = self.state
-        self._solved: State | None = self.state if self.latest else None
-        self._undo: list[State] = []
-        self._redo: list[State] = []
-        self._gesture: object = None
+            self._source, loaded = None, load_model(model)
+            start = State(source, loaded, dict(loaded.theta), Edits())
+        self._start, self._history = start, History(start)
+        self._document = Document(start, self._source, Path(path) if path else None)
+        self.latest = self._source and self._document.stamped(self._source, start, 0)
+        self.recoverable: Recoverable | None = None
+        self.worker = Worker(start.study.shape[1] // 2, self._receive)
+        self._solved = self._good = start if self.latest else None
         self._held: handles.Handle | None = None
-        self._seen: set[tuple[int, int]] = set()
+        self._visited: set[object] = set()
         self._error: Exception | None = None
+        self._offered = False
         self._lock = threading.RLock()
-        self._listeners: list[Callable[[Update], None]] = []
-        self._recovery, self._searched = Recovery(study), False
-        self.solver = Solver(
-            study, self._receive, (self.state, self.latest) if self.latest else None
-        )
 
     # What there is
 
     @property
     def result(self) -> Result:
         """The result for the current θ and edits, once it is ready."""
-        if not self.solver.busy and self._solved != self.state and not self._error:
+        if not self.worker.busy and self._solved != self.state and not self._error:
             self.run()
-        self.solver.wait()
+        self.worker.wait()
         error, self._error = self._error, None
         if error:
             raise error
@@ -88,14 +90,34 @@ class Editor:
         return self.latest
 
     @property
+    def state(self) -> State:
+        """The current `study`, `model`, `theta` and `edits`."""
+        return self._history.state
+
+    @property
+    def study(self) -> Study:
+        """The images, with their current spacing and the body size."""
+        return self.state.study
+
+    @property
+    def path(self) -> Path | None:
+        """The file that `save` writes by default."""
+        return self._document.path
+
+    @property
     def edits(self) -> Edits:
         """The current edits."""
         return self.state.edits
 
     @property
+    def papillary(self) -> Papillary:
+        """What the papillary muscles count as."""
+        return self.edits.papillary or self._document.papillary
+
+    @property
     def unsaved(self) -> bool:
         """Whether anything has changed since the work was opened or saved."""
-        return self.state != self._saved_state
+        return not self._document.is_saved(self.state)
 
     def subscribe(self, listener: Callable[[Update], None]) -> Callable[[], None]:
         """Call `listener` with each update, from whichever thread made it. Gives a way to stop.
@@ -103,38 +125,53 @@ class Editor:
         When the last view leaves, a correction still being solved is finished and autosaved.
         """
 
-        def leave() -> None:
-            self._listeners = [other for other in self._listeners if other is not listener]
-            if not self._listeners and not self.unsaved:
-                self.solver.cancel()
+        def tell(update: Update) -> None:
+            try:
+                listener(update)
+            except Exception:  # a broken view must not stop the solving thread
+                logging.getLogger(__name__).exception("A view failed to update")
 
-        self._listeners.append(listener)
+        def leave() -> None:
+            self._updated.disconnect(tell)
+            if not len(self._updated) and not self.unsaved:
+                self.worker.cancel()
+
+        self._updated.connect(tell)
         return leave
 
     def look_at(self, index: int) -> None:
         """Say which slice is visible, so that it is solved first."""
-        moved, self.solver.focus = index != self.solver.focus, index
-        if moved and self.solver.explaining and self.latest:
+        moved, self.worker.focus = index != self.worker.focus, index
+        if moved and self.worker.explaining and self.latest:
             self.run()
 
     def next_doubt(self) -> Doubt | None:
         """The unvisited doubtful image with most at stake; after the last, the first again."""
         doubts = self.latest.doubts() if self.latest else []
-        if all((doubt.frame, doubt.slice) in self._seen for doubt in doubts):
-            self._seen.clear()
+        if self._visited.issuperset(doubt.place for doubt in doubts):
+            self._visited.clear()
         for doubt in doubts:
-            if (doubt.frame, doubt.slice) not in self._seen:
-                self._seen.add((doubt.frame, doubt.slice))
+            if doubt.place not in self._visited:
+                self._visited.add(doubt.place)
                 return doubt
         return None
 
     # Model and θ
 
+    def start(self) -> str:
+        """Segment for a view that has just opened. Gives what to tell the user, if anything."""
+        if not self.latest and self.state.needs_click:
+            self._offer()
+            return "Click once inside the left ventricle."
+        self.run()
+        return ""
+
     def run(self) -> None:
         """Solve the current state, with all its corrections."""
         self._error = None
-        self.solver.request(self.state)
+        self.worker.request(self.state)
 
+    @checking_arguments
     def set_theta(self, theta: Theta, dragging: bool = False) -> None:
         """Change some weights. A drag, up to `release`, is one step to undo."""
         merged = self.state.model.overridden({**self.state.theta, **theta})
@@ -147,7 +184,19 @@ class Editor:
     def set_model(self, model: Model | PathLike) -> None:
         """Use another model, with its own weights. The corrections stay."""
         loaded = load_model(model)
-        self._change(State(loaded, dict(loaded.theta), self.edits))
+        self._change(replace(self.state, model=loaded, theta=dict(loaded.theta)))
+
+    @checking_arguments
+    def set_facts(
+        self,
+        spacing: Spacing | None = None,
+        height_cm: float | None = None,
+        weight_kg: float | None = None,
+    ) -> None:
+        """Give the study another spacing or body size; a value of None changes nothing."""
+        study = self.study.with_facts(spacing=spacing, height_cm=height_cm, weight_kg=weight_kg)
+        if study.acquisition != self.study.acquisition:
+            self._change(replace(self.state, study=study))
 
     def save_model(self, path: PathLike) -> None:
         """Write the model with the current weights, for the next study."""
@@ -166,7 +215,15 @@ class Editor:
 
     def edit(self, **changes: Any) -> None:
         """Replace fields of the edits, such as `ed_frame=3` or `insertion=None`."""
+        if unknown := changes.keys() - vars(self.edits).keys():
+            raise EdgeMRFError(f"There is no edit {unknown.pop()}; see Edits for those there are.")
         self._edit(replace(self.edits, **changes))
+
+    def set_papillary(self, papillary: Papillary) -> None:
+        """Count the papillary muscles and trabeculae as "cavity" or as "mass"."""
+        unmarked = self._source and self._source.papillary_pixels is None
+        usual = papillary == self._document.papillary and not (unmarked and papillary == "mass")
+        self.edit(papillary=None if usual else papillary)
 
     def click(self, index: int, row: float, col: float) -> None:
         """Say that the cavity is here on this slice."""
@@ -181,9 +238,9 @@ class Editor:
         """Make a wall pass through a point."""
         self._edit(handles.pinned(self.edits, wall, frame, index, row, col))
 
-    def draw(self, wall: str, frame: int, index: int, points: Iterable[Any]) -> None:
+    def draw(self, wall: str, frame: int, index: int, points: Any) -> None:
         """Pin a whole contour."""
-        self.edit(pins=(*self.edits.pins, Drawing(wall, frame, index, tuple(points))))
+        self.edit(pins=(*self.edits.pins, Drawing(wall, frame, index, points)))
 
     def unpin(self, at: Point, reach: float) -> bool:
         """Remove the pin within `reach` pixels, if there is one."""
@@ -195,18 +252,30 @@ class Editor:
         """Remove every pin and drawn contour from one image."""
         self.edit(pins=[pin for pin in self.edits.pins if (pin.frame, pin.slice) != (frame, index)])
 
-    def include(self, frames: Iterable[int], index: int, counted: bool) -> None:
-        """Add a slice's contours on some frames, or drop them."""
-        images = {(frame, index) for frame in frames}
-        added, dropped = set(self.edits.added) - images, set(self.edits.dropped) - images
-        (added if counted else dropped).update(images)
-        self.edit(added=added, dropped=dropped)
+    @checking_arguments
+    def include(
+        self,
+        frames: Many[int],
+        index: int,
+        counted: bool | None,
+        structure: StructureName | None = None,
+    ) -> None:
+        """Count a slice on some frames, leave it out, or with None let the model decide again.
 
-    def toggle(self, frame: int, index: int, all_frames: bool = False) -> None:
-        """Drop an image's contours if they count, and add them if not."""
+        That is for the whole left ventricle, unless a `structure` is named.
+        """
+        self._edit(handles.included(self.edits, frames, index, counted, structure))
+
+    def toggle(
+        self, frame: int, index: int, all_frames: bool = False, structure: str | None = None
+    ) -> None:
+        """Leave a slice out if half of it or more counts on this frame, and count it if not."""
         if self.latest:
+            name = structure or "endo"
+            share = self.edits.counted().get((name, frame, index))
+            share = self.latest.of(name).share[frame, index] >= 0.5 if share is None else share
             frames = range(self.study.shape[0]) if all_frames else [frame]
-            self.include(frames, index, counted=not self.latest.wall_coverage[0, frame, index])
+            self.include(frames, index, not share, structure)
 
     def grab(self, at: Point, reach: float) -> bool:
         """Take hold of what lies within `reach` pixels, for `drag`. False if there is nothing."""
@@ -223,56 +292,49 @@ class Editor:
 
     def release(self) -> None:
         """End a drag of the mouse or of a slider."""
-        self._held = self._gesture = None
-        self.solver.dragging = False
+        self._held = None
+        self._history.end_gesture()
+        self.worker.dragging = False
 
     def undo(self) -> None:
         """Take back the last change."""
-        self._travel(self._undo, self._redo)
+        self._travel(-1)
 
     def redo(self) -> None:
         """Make the last undone change again."""
-        self._travel(self._redo, self._undo)
+        self._travel(1)
 
     # Files
 
+    @checking_arguments
     def save(self, path: PathLike | None = None, *, overwrite: bool = False) -> Path:
-        """Write the work. Another file's corrections are replaced only with `overwrite`."""
-        if not (target := Path(path) if path else self.path):
+        """Write the work, as `Result.save` does, and make `path` the default."""
+        if not (target := path or self.path):
             raise EdgeMRFError("Give a file name to save the work under.")
-        result = self.result
-        state = State(self.state.model, result.theta, result.edits)
-        if not overwrite and target != self.path:
-            result.protect(target)
-        result.save(target, overwrite=True)
-        self.path, self._saved_state = target, state
-        if not self.unsaved:
-            self._recovery.clear()
-        self._notify(Update())
-        return target
+        self._document.path = saved = self.result.save(target, overwrite=overwrite)
+        self._updated.emit(Update())
+        return saved
 
     def recover(self, keep: bool = True) -> None:
-        """Take up the corrections in `recoverable` as a step to undo, or discard them."""
-        if path := self.recoverable:
+        """Add the corrections in `recoverable` as a step to undo, or discard them."""
+        if offer := self.recoverable:
             if keep:
-                recovered = load(path, self.study)
-                self._recovery.keep(recovered)
-                self._change(_state_of(recovered))
-            path.unlink(missing_ok=True)
-            self.recoverable = self._recovery.left_behind()
-            self._notify(Update())
+                self._change(self._document.restored(self.state, offer.work))
+            self._document.decline(offer, restored=keep)
+            self._offer()
 
     def moved_to(self, study: Study) -> Editor:
         """An editor with this one's model, θ and history, on the same images with other facts."""
-        other = Editor(study, self.state.model, self.path)
-        other.state, other._undo, other._recovery = self.state, self._undo[:], self._recovery
+        other = Editor(self._source or self._start.study, self._start.model, self.path)
+        other._document, other._history = self._document, self._history.copy()
+        other._change(replace(self.state, study=study))
         return other
 
     # The machinery
 
     def _edit(self, edits: Edits, gesture: object = None) -> None:
         edits.check(self.study.shape)
-        if self.latest and edits.pins != self.edits.pins:
+        if self.latest and edits.pins and edits.pins[-1] not in self.edits.pins:
             edits = handles.tidied(edits, self.latest)
         self._change(replace(self.state, edits=edits), gesture)
 
@@ -280,72 +342,64 @@ class Editor:
         with self._lock:
             if state == self.state:
                 return
-            if gesture is None or gesture != self._gesture:
-                self._undo.append(self.state)
-            self.state, self._gesture, self._redo = state, gesture, []
-            self.solver.dragging = gesture is not None
-            if self.latest or state.model.networks or state.edits.clicks:
+            self._history.push(state, gesture)
+            self.worker.dragging = gesture is not None
+            if self.latest or not state.needs_click:
                 self.run()
-        self._notify(Update())
+        self._updated.emit(Update())
 
-    def _travel(self, source: list[State], sink: list[State]) -> None:
+    def _travel(self, steps: int) -> None:
         with self._lock:
-            if not source:
-                return
-            sink.append(self.state)
-            self.state = source.pop()
-            self.release()
-            self.run()
-        self._notify(Update())
+            if self._history.travel(steps):
+                self.release()
+                self.run()
+        self._updated.emit(Update())
 
     def _receive(self, update: Update) -> None:
-        with self._lock:
-            if update.error and update.state == self.state:
-                self._take_back()
-                # A view has shown the error. With none, the next to ask for the result is told.
-                self._error = None if self._listeners and self.latest else update.error
-            if update.result:
-                self.latest = update.result
-                self._solved = update.state if update.settled else None
-        self._notify(update)
+        state = update.state
+        if update.error and state == self.state:
+            self._take_back()
+            # A view shows the error. With none, the next to ask for the result is told.
+            self._error = None if len(self._updated) and self.latest else update.error
+        if state and (result := update.result):
+            if self._source:
+                unchanged = state == self._start
+                earlier = self._source, self._start
+                result = self._source if unchanged else with_earlier(result, state, *earlier)
+            with self._lock:
+                behind = self.latest.step if self.latest else 0
+                step = self._history.step if state == self.state else behind
+                self.latest = self._document.stamped(result, state, step)
+                self._solved, self._good = state if update.settled else None, state
+            update = replace(update, result=self.latest)
+        self._updated.emit(update)
         if update.result and update.settled:
-            self._autosave(update.result, update.state)
+            self._autosave(update.result)
 
     def _take_back(self) -> None:
-        """A change that cannot be solved is undone, so that the screen never lies about it."""
-        # A model that needs a click waits for one instead.
-        if self.latest and self._undo and (self.state.model.networks or self.edits.clicks):
-            self.state, self._gesture = self._undo.pop(), None
-            self.solver.request(self.state)
-        else:
+        """Remove the first change that cannot be solved, so that the screen never lies about it."""
+        *earlier, refused = self._history.past
+        if not (self.latest and earlier) or refused.needs_click:
             self.latest = self._solved = None
+            return
+        while len(earlier) > 1 and earlier[-1] != self._good:
+            if self.worker.can_solve(earlier[-1]):
+                break
+            refused = earlier.pop()
+        with self._lock:
+            self._history.remove(refused)
+            self.worker.request(self.state)
 
-    def _autosave(self, result: Result, state: State | None) -> None:
-        if not self._searched:
-            self._searched, self.recoverable = True, self._recovery.left_behind()
-            self._notify(Update())
-        if state != self._saved_state and (result.edits or self._saved_state.edits):
-            try:
-                self._recovery.keep(result)
-            except EdgeMRFError as error:
-                self._notify(Update(error=EdgeMRFError(f"Autosave failed, so save soon: {error}")))
-        else:
-            self._recovery.clear()
+    def _autosave(self, result: Result) -> None:
+        try:
+            self._document.autosave(result)
+        except EdgeMRFError as error:
+            self._updated.emit(
+                Update(error=EdgeMRFError(f"Autosave failed, so save soon: {error}"))
+            )
+        if self.recoverable or not self._offered:
+            self._offer()
 
-    def _notify(self, update: Update) -> None:
-        for listener in list(self._listeners):
-            try:
-                listener(update)
-            except Exception:  # a broken view must not stop the solving thread
-                logging.getLogger(__name__).exception("A view failed to update")
-
-
-def _state_of(result: Result) -> State:
-    """The state of a result, with its own model if that is at hand, or else the nearest."""
-    made, model = result.provenance, result.model
-    if model is None and (place := local_state.recall(made.model_digest)):
-        with suppress(EdgeMRFError):
-            model = load_model(place[0])
-    nearest = "default" if made.theta["learned"] or result.orientation else "paper"
-    model = model or load_model(made.model if made.model in SHIPPED else nearest)
-    return State(model, result.theta, result.edits)
+    def _offer(self) -> None:
+        self._offered, self.recoverable = True, self._document.recoverable(self.state)
+        self._updated.emit(Update())

@@ -1,14 +1,14 @@
 """What the mouse can take hold of, and what dragging it does to the edits."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from .. import contours
-from ..data.edits import Edits, Pin, Point
-from ..data.structures import STRUCTURES, rings
+from ..data.edits import Drawing, Edits, Pin, Point
+from ..data.structures import STRUCTURES, around, rings, within
 from ..features.pins import anchor
 from ..geometry.polar import USUAL_GRID
 from ..result import Result
@@ -34,10 +34,11 @@ def grab(result: Result, edits: Edits, at: Point, reach: float) -> Handle | None
     to_insertion = np.linalg.norm(result.insertions(image) - place)
     if at.frame == result.key_frames[0] and to_insertion <= 0.7 * reach:
         return lambda row, col: replace(edits, insertion=Point(*image, row, col))
+    # Where a crescent runs along its ring, it is the ring that can move.
     gaps = {
-        wall: float(contours.distances(place, outline)[0])
-        for wall in STRUCTURES
-        if contours.exists(outline := getattr(result, wall)[image])
+        name: float(contours.distances(place, outline)[0]) + 0.5 * bool(STRUCTURES[name].beside)
+        for name, found in result.contours.items()
+        if contours.exists(outline := found.points[image])
     }
     to_wall = min(gaps.values(), default=np.inf)
     if np.linalg.norm(result.centers[image] - place) <= min(reach, to_wall):
@@ -63,22 +64,41 @@ def without(edits: Edits, *gone: object) -> Edits:
     return replace(edits, pins=[pin for pin in edits.pins if pin not in gone])
 
 
+def included(
+    edits: Edits, frames: Iterable[int], index: int, counted: bool | None, structure: str | None
+) -> Edits:
+    """The edits with a structure, or else the left ventricle, counted, left out or automatic."""
+    if structure is None:
+        names = rings(STRUCTURES)
+    else:
+        names = around(structure) if counted else within(structure)
+    about = [(name, frame, index) for name in names for frame in frames]
+    others = {key: counts for key, counts in edits.counted().items() if key not in about}
+    return edits.counting(others if counted is None else others | dict.fromkeys(about, counted))
+
+
 def tidied(edits: Edits, result: Result) -> Edits:
-    """The edits less the pins that the newest has overruled, which would only mislead."""
-    if not edits.pins or not result.acquisition.spacing:
-        return edits
+    """The edits less what the newest pin overrules: that its wall is left out, and other pins."""
     newest = edits.pins[-1]
+    image = newest.frame, newest.slice
+    if edits.counted().get((newest.wall, *image)) is False:
+        edits = included(edits, [newest.frame], newest.slice, True, newest.wall)
+    earlier = [pin for pin in edits.pins[:-1] if (pin.frame, pin.slice) == image]
+    if isinstance(newest, Drawing):
+        return without(edits, *(pin for pin in earlier if pin.wall == newest.wall))
+    if not result.acquisition.spacing or STRUCTURES[newest.wall].beside:
+        return edits
     place = partial(
         anchor,
         walls=rings(STRUCTURES),
         centers=result.centers[:, newest.slice],
         pixel_mm=result.pixel_mm,
-        grid=USUAL_GRID,
+        grid=result.model.grid if result.model else USUAL_GRID,
     )
     overruled = [
         pin
-        for pin in edits.pins[:-1]
-        if (pin.frame, pin.slice) == (newest.frame, newest.slice)
+        for pin in earlier
+        if not STRUCTURES[pin.wall].beside
         and not (place([pin]).labels == place([pin, newest]).labels).any()
     ]
     return without(edits, *overruled)

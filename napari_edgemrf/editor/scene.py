@@ -8,6 +8,8 @@ import numpy as np
 from ..analysis.doubts import DOUBTFUL
 from ..arrays import Array
 from ..data.edits import Edits, Pin
+from ..data.structures import VENTRICLES
+from ..data.work import Contours
 from ..result import Result
 
 
@@ -17,13 +19,14 @@ class Scene:
 
     Attributes
     ----------
-    walls : (wall, frame, point, 2) contours
-    doubtful, captions : for each frame
+    walls : by structure, (frame, point, 2) contours
+    doubtful : by structure, for each frame
+    captions : for each frame
     markers : by frame, (kind, row, col) of the "center", each "pin", and at ED the "insertion"
     """
 
-    walls: Array
-    doubtful: list[bool]
+    walls: dict[str, Array]
+    doubtful: dict[str, list[bool]]
     captions: list[str]
     markers: list[list[tuple[str, float, float]]]
 
@@ -38,9 +41,25 @@ def scene(result: Result, edits: Edits, index: int, frames: Sequence[int]) -> Sc
     for pin in edits.pins:
         if isinstance(pin, Pin) and pin.slice == index and pin.frame in markers:
             markers[pin.frame].append(("pin", pin.row, pin.col))
-    confidence, captions = result.confidence[frames, index], []
-    for sure, share in zip(confidence, result.wall_coverage[0, frames, index], strict=True):
-        counts = "left out, " if share == 0 else f"counts {share:.0%}, " if share < 1 else ""
-        captions.append(f"{'doubtful, ' * int(sure < DOUBTFUL)}{counts}confidence {sure:.2f}")
-    walls = np.array([result.endo[frames, index], result.epi[frames, index]])
-    return Scene(walls, (confidence < DOUBTFUL).tolist(), captions, list(markers.values()))
+    walls = {name: found.points[frames, index] for name, found in result.contours.items()}
+    doubtful = {
+        name: ((found.confidence[frames, index] < DOUBTFUL) & (name in VENTRICLES)).tolist()
+        for name, found in result.contours.items()
+    }
+    counted = edits.counted()
+    captions = [
+        "; ".join(
+            f"{short} {_caption(result.contours[name], (t, index), (name, t, index) in counted)}"
+            for name, short in VENTRICLES.items()
+            if name in result.contours
+        )
+        for t in frames
+    ]
+    return Scene(walls, doubtful, captions, list(markers.values()))
+
+
+def _caption(found: Contours, image: tuple[int, int], decided: bool) -> str:
+    share, confidence = found.share[image], found.confidence[image]
+    counts = "left out" if share == 0 else f"counts {share:.0%}" if share < 1 else "counts"
+    doubtful = ", doubtful" * int(confidence < DOUBTFUL)
+    return f"{counts}{' (your choice)' * decided}{doubtful}, confidence {confidence:.2f}"

@@ -2,27 +2,15 @@
 
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-import numpy as np
-
-from ..data.edits import Edits
-from ..data.model import Model
-from ..data.study import Study
+from ..errors import EdgeMRFError
 from ..result import Result
 from ..segmentation import Pipeline
-from ..segmentation.pipeline import VERSION, Explanation
+from ..segmentation.pipeline import Explanation
+from .state import State
 
 PAUSE_S, MOMENT_S = 0.15, 0.035
-
-
-@dataclass(frozen=True)
-class State:
-    """All that decides the contours."""
-
-    model: Model
-    theta: dict[str, float]
-    edits: Edits
 
 
 @dataclass(frozen=True)
@@ -41,23 +29,13 @@ class _Outrun(Exception):
     """The request was cancelled, or a newer one needs other centres."""
 
 
-class Solver:
-    """Solves the visible slice first. At most one request runs, and only the newest waits.
+class Worker:
+    """Solves the visible slice first. At most one request runs, and only the newest waits."""
 
-    `saved` is work from a file, with the state that it was made in. Its slices are shown exactly
-    as they were saved until their own θ or edits change, whatever model is installed.
-    """
-
-    def __init__(
-        self,
-        study: Study,
-        tell: Callable[[Update], None],
-        saved: tuple[State, Result] | None = None,
-    ) -> None:
-        self.focus = study.shape[1] // 2
+    def __init__(self, focus: int, tell: Callable[[Update], None]) -> None:
+        self.focus, self._tell = focus, tell
         self.explaining = self.dragging = False
         self._woken = threading.Event()
-        self._study, self._tell, self._saved = study, tell, saved
         self._pipeline: Pipeline | None = None
         self._wanted: State | None = None
         self._cancelled = False
@@ -81,7 +59,7 @@ class Solver:
             if self._idle.is_set():
                 self._idle.clear()
                 # Not a daemon: the last correction is autosaved even as the program exits.
-                threading.Thread(target=self._work, name="edgemrf-solver").start()
+                threading.Thread(target=self._work, name="edgemrf-worker").start()
 
     def cancel(self) -> None:
         """Stop at the next slice."""
@@ -98,6 +76,14 @@ class Solver:
         A paint in between would hold the interpreter, and so delay the solve by its own length.
         """
         self._answered.wait(MOMENT_S)
+
+    def can_solve(self, state: State) -> bool:
+        """Try a state. Only for the solving thread, while it tells of an error."""
+        try:
+            self._pipeline_for(state).run(state.theta, state.edits)
+        except EdgeMRFError:
+            return False
+        return True
 
     def _work(self) -> None:
         while True:
@@ -123,14 +109,12 @@ class Solver:
             self._tell(Update(state, progress=(done, total)))
 
         def publish(settled: bool) -> None:
-            result = self._with_saved(state, pipeline.assemble(theta, edits))
-            self._tell(Update(state, result, settled))
+            self._tell(Update(state, pipeline.assemble(theta, edits), settled))
             if not self._wanted:
                 self._answered.set()
 
-        if self._pipeline is None or self._pipeline.model != state.model:
-            self._pipeline = Pipeline(self._study, state.model)
-        pipeline, theta, edits = self._pipeline, state.theta, state.edits
+        pipeline, theta, edits = self._pipeline_for(state), state.theta, state.edits
+        pipeline.check(edits)
         if not pipeline.is_complete(edits):
             progress(0, 1)
             pipeline.run(theta, edits, progress)
@@ -151,28 +135,9 @@ class Solver:
             z = self.focus
             self._tell(Update(state, explanation=(z, pipeline.explain(z, theta, edits))))
 
-    def _with_saved(self, state: State, result: Result) -> Result:
-        if self._saved is None:
-            return result
-        then, saved = self._saved
-        if state == then:
-            return saved
-        made = saved.provenance
-        if (state.model, state.theta) != (then.model, then.theta) or (
-            (made.model_digest, made.version) == (state.model.digest, VERSION)
-        ):
-            return result
-        slices = range(self._study.shape[1])
-        kept = np.array([state.edits.on_slice(z) == then.edits.on_slice(z) for z in slices])
-        mixed = {}
-        for name, found in result.contours.items():
-            arrays = {
-                part: getattr(found, part).copy()
-                for part in ("outlines", "share", "confidence", "share_error")
-            }
-            for part, array in arrays.items():
-                array[:, kept] = getattr(saved.of(name), part)[:, kept]
-            mixed[name] = replace(found, **arrays)
-        centers = np.where(kept[:, None], saved.centers, result.centers)
-        note = "Some slices are as an earlier model or version left them."
-        return replace(result, findings=(*result.findings, note), contours=mixed, centers=centers)
+    def _pipeline_for(self, state: State) -> Pipeline:
+        known = self._pipeline
+        if not known or (known.model, known.study.spacing) != (state.model, state.study.spacing):
+            self._pipeline = known = Pipeline(state.study, state.model)
+        known.study = state.study
+        return known

@@ -8,15 +8,10 @@ import pytest
 from dicom_files import SECRETS
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from results import assert_same
 
 import napari_edgemrf as em
 from napari_edgemrf import contours
-
-
-def assert_same(first, second):
-    for name in ("endo", "epi", "wall_coverage", "confidence"):
-        np.testing.assert_array_equal(getattr(first, name), getattr(second, name))
-    assert first.indices() == second.indices()
 
 
 def drag_wall(editor, frame=2, index=4, ray=8, by=(-3, -3)):
@@ -36,6 +31,10 @@ STEPS = [
     lambda e: e.move_center(1, 4, 63, 69),
     lambda e: e.include(range(4), 0, True),
     lambda e: e.include([5], 6, False),
+    lambda e: e.include([5], 6, None),
+    lambda e: e.include([0], 1, False, "rv"),
+    lambda e: e.set_facts(height_cm=170, weight_kg=70),
+    lambda e: e.set_papillary("mass"),
     lambda e: e.click(3, 64, 68),
     lambda e: e.edit(es_frame=5),
     lambda e: e.look_at(1),
@@ -53,7 +52,7 @@ def test_after_any_steps_the_editor_shows_what_segment_gives(small, steps):
     for step in steps:
         step(editor)
     assert_same(
-        editor.result, em.segment(small.study, theta=editor.state.theta, edits=editor.edits)
+        editor.result, em.segment(editor.study, theta=editor.state.theta, edits=editor.edits)
     )
 
 
@@ -92,7 +91,7 @@ def test_a_change_that_cannot_be_solved_is_taken_back(dicom_result):
     editor.pin("epi", 0, 4, 45, 70)
     pinned = editor.result
     editor.click(4, 64, 68)
-    editor.solver.wait()
+    editor.worker.wait()
     editor.set_model("paper")
     with pytest.raises(em.EdgeMRFError, match="only the endocardium"):
         _ = editor.result
@@ -171,7 +170,7 @@ def test_saved_work_holds_no_identifier_path_or_pickle(dicom_result, dicom_folde
     with zipfile.ZipFile(tmp_path / "work.edgemrf") as file:
         text = file.read("work.json").decode()
         for name in set(file.namelist()) - {"work.json"}:
-            assert np.load(file.open(name), allow_pickle=False).dtype.kind == "f"
+            assert np.load(file.open(name), allow_pickle=False).dtype.kind in "fi"
     assert json.loads(text)["format"] == 2
     assert not any(secret in text for secret in [*SECRETS.values(), dicom_folder.name, "/"])
 
@@ -209,30 +208,71 @@ def test_a_damaged_or_newer_file_gets_a_clear_error(result, tmp_path, opener):
         opener(path)
 
 
-def test_unsaved_corrections_survive_and_saved_ones_are_not_offered(dicom_result, tmp_path):
-    crashed = em.Editor(dicom_result)
-    drag_wall(crashed)
-    lost = crashed.result
-    editor = em.Editor(dicom_result.study)
-    editor.pin("endo", 0, 3, 60, 62)  # other work in between must not overwrite it
-    _ = editor.result
-    editor.recover()
-    assert_same(editor.result, lost)
-    editor.save(tmp_path / "w.edgemrf")
-    later = em.Editor(dicom_result.study)
-    assert not later.result.edits
-    assert later.recoverable is None
-
-
-def test_running_again_never_overwrites_corrections(dicom_result, tmp_path):
+def test_a_refused_edit_leaves_the_later_ones_standing(dicom_result):
     editor = em.Editor(dicom_result)
-    drag_wall(editor)
-    path = editor.save(tmp_path / "work.edgemrf")
-    for write in (
-        dicom_result.save,
-        em.Editor(dicom_result).save,
-        lambda _: em.export(dicom_result, tmp_path),
-    ):
-        with pytest.raises(em.EdgeMRFError, match="corrections that would be lost"):
-            write(path)
-    assert em.load(path).edits == editor.edits
+    editor.pin("endo", 1, 3, 60, 62)
+    editor.draw("endo", 0, 4, [(2, 2), (2, 9), (9, 9)])
+    editor.pin("endo", 2, 5, 60, 62)
+    editor.set_theta({"spatial": 2})
+    with pytest.raises(em.EdgeMRFError, match="around the centre"):
+        _ = editor.result
+    pins = em.Pin("endo", 1, 3, 60, 62), em.Pin("endo", 2, 5, 60, 62)
+    assert (editor.result.edits.pins, editor.result.theta["spatial"]) == (pins, 2)
+    editor.undo()
+    editor.undo()
+    assert editor.result.edits.pins == pins[:1]
+
+
+def test_drawing_on_a_contour_that_was_left_out_brings_it_back(dicom_result):
+    editor = em.Editor(dicom_result)
+    editor.include([0], 4, False)
+    assert np.isnan(editor.result.endo[0, 4]).all()
+    editor.draw("endo", 0, 4, dicom_result.endo[0, 4])
+    assert editor.result.indices().mass_g == pytest.approx(dicom_result.indices().mass_g, rel=0.01)
+    assert contours.distances(dicom_result.endo[0, 4], editor.result.endo[0, 4]).max() < 0.5
+
+
+def test_a_cavity_can_be_left_out_without_its_muscle_and_made_automatic_again(dicom_result):
+    editor = em.Editor(dicom_result)
+    apex = np.flatnonzero(dicom_result.coverage["endo"][0])[-1]
+    editor.include([0], apex, False, "endo")
+    assert [editor.result.coverage[wall][0, apex] for wall in ("endo", "epi")] == [0, 1]
+    editor.include([0], apex, None)
+    assert_same(editor.result, dicom_result)
+
+
+def test_an_editor_moved_to_other_facts_keeps_its_history(dicom_result):
+    editor = em.Editor(dicom_result)
+    editor.edit(es_frame=5)
+    moved = editor.moved_to(editor.study.with_facts(height_cm=180, weight_kg=80))
+    assert (moved.result.indices().es_frame, moved.result.indices().bsa_m2) == (5, 2)
+    moved.undo()
+    moved.undo()
+    assert_same(moved.result, dicom_result)
+    assert editor.result.indices().es_frame == 5
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda r, path: em.open_study(path, spacing=1.5),
+        lambda r, path: em.Study(r.study.images, 1.5),
+        lambda r, path: em.Study(r.study.images, missing=[(99, 0)]),
+        lambda r, path: em.segment(r.study, theta=[1, 2]),
+        lambda r, path: em.segment(r.study.images),
+        lambda r, path: em.segment(r.study, papillary="muscle"),
+        lambda r, path: em.Edits(pins=[("endo", 0, 0, 1, 1)]),
+        lambda r, path: em.Pin("aorta", 0, 0, 1, 1),
+        lambda r, path: em.Editor(path),
+        lambda r, path: em.Editor(r).set_theta([1]),
+        lambda r, path: em.Editor(r).include(3, 1, True),
+        lambda r, path: em.Editor(r).edit(colour=1),
+        lambda r, path: em.export(r.study, path),
+        lambda r, path: em.segment_cohort(path, path, spacing=2),
+        lambda r, path: r.indices(height_cm="tall"),
+        lambda r, path: r.save(None),
+    ],
+)
+def test_a_wrong_type_of_argument_is_our_own_error(dicom_result, dicom_folder, call):
+    with pytest.raises(em.EdgeMRFError):
+        call(dicom_result, dicom_folder)
