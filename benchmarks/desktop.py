@@ -36,7 +36,7 @@ class Desktop:
     def settle(self):
         """Wait for the contours on screen to be final, and give the result."""
         wait_until(lambda: self.session.editor and not self.bench.running.visible)
-        wait_until(lambda: self.session.editor.latest and not self.session.editor.solver.busy)
+        wait_until(lambda: self.session.editor.latest and not self.session.editor.worker.busy)
         pause(0.05)
         return self.session.editor.result
 

@@ -12,19 +12,12 @@ from ..data.edits import Point
 from ..data.structures import STRUCTURES
 from ..editor.controller import Editor
 from ..editor.scene import scene
+from ..editor.tools import Pointer
 from ..errors import EdgeMRFError
 from ..plots.pictures import COLORS, window
 from .files import KEY
 
 CONTOURS, MARKERS = "contours", "centre and pins"
-REACH_SCREEN_PIXELS = 9
-TOOLS = {
-    "Drag": "Drag a wall to pin it, or move a pin, the centre or the insertion point. "
-    "A right click removes a pin.",
-    "Click cavity": "Click inside the left ventricle to say where it is.",
-    "Draw endo": "Draw the whole endocardium in one stroke.",
-    "Draw epi": "Draw the whole epicardium in one stroke.",
-}
 
 
 @contextmanager
@@ -46,7 +39,7 @@ class Canvas:
         self, viewer: Any, image: Any, editor: Editor, complain: Callable[[Exception], None]
     ) -> None:
         self.viewer, self.image, self.editor, self._complain = viewer, image, editor, complain
-        self.tool = "Drag"
+        self.pointer = Pointer(editor)
         self._layers: dict[str, Any] = {}
         self._shown: dict[str, object] = {}
         viewer.mouse_drag_callbacks.append(self._on_mouse)
@@ -82,12 +75,10 @@ class Canvas:
         paths, colors, markers = [], [], []
         if result:
             shown = scene(result, self.editor.edits, index, [frame])
-            for wall, outline in zip(STRUCTURES, shown.walls[:, 0], strict=True):
+            for name, (outline,) in shown.walls.items():
                 if contours.exists(outline):
                     paths.append(np.vstack([outline, outline[:1]]))
-                    colors.append(
-                        COLORS["doubtful" if wall == "endo" and shown.doubtful[0] else wall]
-                    )
+                    colors.append(COLORS["doubtful" if shown.doubtful[name][0] else name])
             markers = shown.markers[0]
         if layer := self._layer(CONTOURS, restore and bool(result)):
             self._draw_paths(layer, paths, colors)
@@ -96,12 +87,12 @@ class Canvas:
 
     def follow(self) -> None:
         """Draw the effect of a drag before the next paint, if it comes soon enough."""
-        self.editor.solver.wait_for_focus()
+        self.editor.worker.wait_for_focus()
         self.draw(moving=True)
 
     def add_labels(self, labels: Array) -> None:
-        """Add a Labels layer: 1 cavity, 2 myocardium."""
-        colors = {None: "transparent", 1: COLORS["endo"], 2: COLORS["epi"]}
+        """Add a Labels layer: each structure's label in its colour."""
+        colors = {None: "transparent"} | {each.label: each.color for each in STRUCTURES.values()}
         names = ("scale", "translate", "rotate", "shear", "affine", "axis_labels", "units")
         placing = {name: getattr(self.image, name) for name in names}
         data = labels.reshape(labels.shape[-self.image.ndim :])
@@ -168,35 +159,24 @@ class Canvas:
                 self.editor.release()
 
     def _gesture(self, event: Any) -> Iterator[None]:
-        def pointer() -> tuple[float, float]:
+        def position() -> tuple[float, float]:
             row, col = self.image.world_to_data(event.position)[-2:]
             return float(row), float(col)
 
-        editor, at, start = self.editor, Point(*self.place, *pointer()), np.array(event.pos)
-        reach = REACH_SCREEN_PIXELS / self.viewer.scene.camera.zoom / abs(self.image.scale[-1])
-        if event.button == 2:
-            editor.unpin(at, reach)
-        elif self.tool == "Click cavity" or (editor.latest is None and not editor.solver.busy):
-            yield
-            while event.type == "mouse_move":
-                yield
-            if np.abs(np.array(event.pos) - start).max() < 4:  # a drag only pans
-                editor.click(at.slice, at.row, at.col)
-        elif self.tool != "Drag":
-            stroke = []
-            while event.type != "mouse_release":
-                event.handled = True
-                stroke.append(pointer())
-                if len(set(stroke)) > 2 and (layer := self._layer(CONTOURS, True)):
-                    self._draw_paths(layer, [np.array(stroke)], [COLORS["pin"]])
-                yield
-            self.draw()
-            editor.draw("endo" if self.tool == "Draw endo" else "epi", at.frame, at.slice, stroke)
-        elif editor.grab(at, reach):
-            event.handled = True
-            yield
-            while event.type == "mouse_move":
-                event.handled = True
-                editor.drag(*pointer())
+        start, zoom = np.array(event.pos), self.viewer.scene.camera.zoom * abs(self.image.scale[-1])
+        kind = self.pointer.press(Point(*self.place, *position()), zoom, event.button == 2)
+        event.handled |= kind != "pan"
+        yield
+        while event.type == "mouse_move":
+            event.handled |= kind != "pan"
+            self.pointer.move(*position())
+            if kind == "drag":
                 self.follow()
-                yield
+            elif len(set(stroke := self.pointer.stroke)) > 2 and (
+                layer := self._layer(CONTOURS, True)
+            ):
+                self._draw_paths(layer, [np.array(stroke)], [COLORS["pin"]])
+            yield
+        if kind == "draw":
+            self.draw()
+        self.pointer.release(float(np.abs(np.array(event.pos) - start).max()))

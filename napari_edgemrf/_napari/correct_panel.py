@@ -2,8 +2,8 @@
 
 from magicgui import widgets
 
+from ..editor.tools import COUNTABLE, DRAG, TOOLS, countable_for
 from ..editor.worker import Update
-from .canvas import TOOLS
 from .panel import Panel, row, show_quietly, text
 from .session import Session
 
@@ -13,17 +13,16 @@ class CorrectPanel(Panel):
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self.tool = widgets.RadioButtons(
-            choices=list(TOOLS), value="Drag", orientation="horizontal"
-        )
+        self.tool = widgets.ComboBox(choices=list(TOOLS))
         self.tool.changed.connect(self._choose_tool)
-        self.hint = text(TOOLS["Drag"])
+        self.hint = text(TOOLS[DRAG])
+        self.structure = widgets.ComboBox(choices=list(COUNTABLE))
         self.scope = widgets.ComboBox(choices=["this frame", "all frames", "the frames"])
         self.first, self.last = widgets.SpinBox(max=1999), widgets.SpinBox(max=1999)
         for box in (self.first, self.last):
             box.changed.connect(lambda: setattr(self.scope, "value", "the frames"))
         self.fill(
-            self.tool,
+            row("Mouse", self.tool),
             self.hint,
             self.button("Next doubtful contour", self.next_doubt, "Key: N"),
             row(
@@ -33,13 +32,12 @@ class CorrectPanel(Panel):
                     "Clear pins here", lambda: self.editor.clear_pins(*session.need().place)
                 ),
             ),
-            text("Base and apex: add or drop this slice on"),
+            row("Base and apex of", self.structure, "on"),
             row(self.scope, self.first, "to", self.last),
             row(
-                self.button(
-                    "Add contour", lambda: self._include(True), "Key: K toggles this frame"
-                ),
-                self.button("Drop contour", lambda: self._include(False), "Shift+K: all frames"),
+                self.button("Count slice", lambda: self._include(True), "Key: K, on this frame"),
+                self.button("Leave out", lambda: self._include(False), "Shift+K: all frames"),
+                self.button("Automatic", lambda: self._include(None), "Let the model decide"),
             ),
             text("End-diastole and end-systole"),
             row(
@@ -49,24 +47,21 @@ class CorrectPanel(Panel):
                 self.button(
                     "ES is here", lambda: self.editor.edit(es_frame=session.need().place[0])
                 ),
-                self.button("Automatic", lambda: self.editor.edit(ed_frame=None, es_frame=None)),
+                self.button("Find both", lambda: self.editor.edit(ed_frame=None, es_frame=None)),
             ),
-            text("Keys: N next doubtful, J jump between ED and ES, K keep or drop, W save."),
+            text("Keys: N next doubtful, J jump between ED and ES, K count or leave out, W save."),
         )
-        self._clicks: object = ()
 
     def refresh(self, update: Update) -> None:
-        if canvas := self.session.canvas:
-            if self.tool.value == "Click cavity" and canvas.editor.edits.clicks != self._clicks:
-                show_quietly(self.tool, "Drag")
-            self._clicks = canvas.editor.edits.clicks
-            self._choose_tool(self.tool.value)
+        if (canvas := self.session.canvas) and self.tool.value != canvas.pointer.tool:
+            self.tool.value = canvas.pointer.tool
 
     def next_doubt(self) -> None:
         """Go to the doubtful image with the most ejection fraction at stake."""
         if doubt := self.editor.next_doubt():
             self.session.need().go_to(doubt.frame, doubt.slice)
-        self.session.told.emit(str(doubt or "Nothing is doubtful."))
+            self.structure.value = countable_for(doubt.structure)
+        self.session.tell(str(doubt or "Nothing is doubtful."))
 
     def jump(self) -> None:
         """Go to ED, or from there to ES."""
@@ -75,15 +70,15 @@ class CorrectPanel(Panel):
             self.session.need().go_to(keys[-1] if frame == keys[0] else keys[0], index)
 
     def toggle(self, all_frames: bool = False) -> None:
-        """Drop the visible contour, or add it."""
-        self.editor.toggle(*self.session.need().place, all_frames)
+        """Leave the visible slice out, or count it."""
+        self.editor.toggle(*self.session.need().place, all_frames, COUNTABLE[self.structure.value])
 
     def _choose_tool(self, tool: str) -> None:
         show_quietly(self.hint, TOOLS[tool])
         if self.session.canvas:
-            self.session.canvas.tool = tool
+            self.session.canvas.pointer.tool = tool
 
-    def _include(self, counted: bool) -> None:
+    def _include(self, counted: bool | None) -> None:
         (frame, index), count = self.session.need().place, self.editor.study.shape[0]
         spans = {"this frame": (frame, frame), "all frames": (0, count - 1)}
         first, last = spans.get(self.scope.value, (self.first.value, self.last.value))
@@ -91,4 +86,4 @@ class CorrectPanel(Panel):
         frames = (
             range(first, last + 1) if first <= last else [*range(first, count), *range(last + 1)]
         )
-        self.editor.include(frames, index, counted)
+        self.editor.include(frames, index, counted, COUNTABLE[self.structure.value])

@@ -140,7 +140,7 @@ def write(path: str, layers: list[LayerData]) -> list[str]:
     if not (name := next((v for k, v in ENDINGS.items() if path.lower().endswith(k)), None)):
         raise EdgeMRFError(f"End the name with one of {', '.join(ENDINGS)}.")
     if name == "work":
-        editor.save(path, overwrite=True)  # napari's dialog has asked
+        editor.save(path)
     else:
         export_as(editor.result, name, path)
     return [path]

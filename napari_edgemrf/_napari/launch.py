@@ -11,6 +11,7 @@ from ..data.study import Study
 from ..editor.controller import Editor
 from ..errors import EdgeMRFError, MovedImagesError, SeveralStacksError
 from ..io.model_file import load_model
+from ..io.results_folder import RECORDS
 from ..result import Result
 from ..samples import studies
 from .files import Opened, open_path
@@ -51,7 +52,7 @@ def run(
     """`edgemrf view`. Bad input is refused before a window opens."""
     loaded, layer = load_model(model), None
     target = Path(path) if path else None
-    reviewing = bool(target and (target / ".records").is_dir())
+    reviewing = bool(target and (target / RECORDS).is_dir())
     options["images"] = Path(images) if images else None
     if sample:
         layer = Opened(studies.sample()).layer_data()

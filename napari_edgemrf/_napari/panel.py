@@ -42,7 +42,7 @@ class Panel(QWidget):
     def button(self, text: str, action: Callable[[], object], tip: str = "") -> Any:
         """A button whose refusals become notifications."""
         button = self.buttons[text] = widgets.PushButton(text=text, tooltip=tip)
-        button.changed.connect(lambda: self.session.act(action))
+        button.changed.connect(lambda: self.session.jobs.act(action))
         return button
 
     def ask_path(self, title: str, pattern: str = "", save_as: str = "") -> Path | None:

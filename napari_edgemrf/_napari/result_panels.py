@@ -7,6 +7,7 @@ from qtpy.QtCore import QTimer
 
 from .. import plots
 from ..data.model import WEIGHTS
+from ..data.structures import STRUCTURES, rings
 from ..editor.worker import Update
 from ..features.paper import FEATURES
 from ..result import Result
@@ -96,7 +97,9 @@ class WhyPanel(_FigurePanel):
         super().__init__(session)
         self._explanation: Explanation | None = None
         self.cost = widgets.ComboBox(choices=["total", "learned", *FEATURES, "none"])
-        self.wall = widgets.ComboBox(choices=[("endo", 0), ("epi", 1)])
+        self.wall = widgets.ComboBox(
+            choices=[(name, at) for at, name in enumerate(rings(STRUCTURES))]
+        )
         self.shares = text()
         for box in (self.cost, self.wall):
             box.changed.connect(self.plot)
@@ -126,14 +129,18 @@ class WhyPanel(_FigurePanel):
             cost = costs[frame, self.wall.value] if known and costs is not None else None
             self.figure.plot(
                 lambda figure: plots.unrolled(
-                    found.polar[frame], cost, found.path[frame], figure.add_subplot()
+                    found.polar[frame],
+                    cost,
+                    found.path[frame],
+                    figure.add_subplot(),
+                    grid=found.grid,
                 )
             )
 
     def _ask(self, event: Any = None) -> None:
         """Explanations cost a solve, so they are made only while this tab is in view."""
-        if (editor := self.session.editor) and editor.solver.explaining != self.isVisible():
-            editor.solver.explaining = self.isVisible()
+        if (editor := self.session.editor) and editor.worker.explaining != self.isVisible():
+            editor.worker.explaining = self.isVisible()
             if self.isVisible() and editor.latest:
                 editor.run()
 

@@ -1,13 +1,13 @@
 """The Review tab: go through a results folder, most doubtful first."""
 
 from pathlib import Path
-from typing import Literal
 
 from magicgui import widgets
 
 from ..editor.worker import Update
 from ..errors import EdgeMRFError
-from ..io.results_folder import Record, ResultsFolder
+from ..io.records import Record, Review
+from ..io.results_folder import ResultsFolder
 from .panel import Panel, row, show_quietly, text
 from .session import Session
 
@@ -22,7 +22,7 @@ class ReviewPanel(Panel):
         self.progress = text("Open the folder that edgemrf segment wrote.")
         self.study = widgets.ComboBox(choices=self._choices)
         self.study.native.activated.connect(
-            lambda at: session.act(lambda: self._show(self.records[at]))
+            lambda at: session.jobs.act(lambda: self._show(self.records[at]))
         )
         self.reason = widgets.LineEdit()
         self.reason.native.setPlaceholderText("Reason for excluding")
@@ -40,7 +40,7 @@ class ReviewPanel(Panel):
     def open_folder(self, path: Path) -> None:
         """List a folder's studies, and open the most doubtful that is not yet reviewed."""
         self.folder = ResultsFolder.existing(path)
-        self.records = [r for r in self.folder.records() if r.values["status"] != "failed"]
+        self.records = [record for record in self.folder.records() if not record.failed]
         self._list()
         self.next_study()
 
@@ -52,7 +52,7 @@ class ReviewPanel(Panel):
         if waiting:
             self._show(waiting[0])
         else:
-            self.session.told.emit("No study is waiting for review.")
+            self.session.tell("No study is waiting for review.")
 
     def refresh(self, update: Update) -> None:
         if update.settled and (record := self._current()):
@@ -72,7 +72,9 @@ class ReviewPanel(Panel):
     def _current(self) -> Record | None:
         """Found from the open file, so that a decision can never land on another study."""
         path = self.session.editor and self.session.editor.path
-        if not (path and self.folder and path.parent.parent == self.folder.path):
+        if not (
+            path and self.folder and path.parent.parent.resolve() == self.folder.path.resolve()
+        ):
             return None
         return next((r for r in self.records if r.folder == path.parent.name), None)
 
@@ -82,10 +84,13 @@ class ReviewPanel(Panel):
 
     def _show(self, record: Record) -> None:
         assert self.folder
+        # Another reviewer, or another run, may have changed it since the folder was opened.
+        vars(record).update(vars(self.folder.current(record.key)))
         self.reason.value = record.review_reason
+        self._list()
         self.session.open(self.folder.work(record), name=record.study)
 
-    def _decide(self, decision: Literal["accepted", "excluded"]) -> None:
+    def _decide(self, decision: Review) -> None:
         folder, record, editor, reason = (
             self.folder,
             self._current(),
@@ -96,12 +101,11 @@ class ReviewPanel(Panel):
             raise EdgeMRFError("Open a study from a results folder first.")
 
         def decide(_: object) -> None:
-            if editor.unsaved:
-                editor.save()
             folder.review(record, decision, reason if decision == "excluded" else "", editor.result)
+            vars(record).update(vars(folder.current(record.key)))
 
         def go_on(_: object) -> None:
             self._list()
             self.next_study()
 
-        self.session.in_background(decide, go_on)
+        self.session.jobs.run(decide, go_on)

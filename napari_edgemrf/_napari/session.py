@@ -1,46 +1,37 @@
-"""The study that the workbench is on, and the one place where slow work leaves the UI thread."""
+"""The study that the workbench is on, and its layers in the viewer."""
 
 import gc
-import threading
 import warnings
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from napari.layers import Image
-from napari.utils.notifications import show_error
-from qtpy.QtCore import QObject, Qt, Signal
+from qtpy.QtCore import QObject, Signal
 from qtpy.QtWidgets import QOpenGLWidget
 
 from ..data.model import Model
 from ..editor.controller import Editor
 from ..editor.worker import Update
-from ..errors import EdgeMRFError, one_line
+from ..errors import EdgeMRFError
 from ..io.model_file import load_model
 from ..segmentation import Progress
 from . import files
+from .background import Background
 from .canvas import Canvas
 from .files import Opened
-
-
-class _Cancelled(Exception):
-    pass
+from .unsaved import UnsavedGuard
 
 
 class Session(QObject):
     """Connects a viewer to an editor. Every signal arrives on the UI thread.
 
-    `updated` carries the editor's updates, `moved` follows the sliders, `told` is a line for the
-    user and `progressed` is (done, total), or None when nothing is running.
+    `updated` carries the editor's updates, and `moved` follows the sliders.
     """
 
     updated = Signal(object)
     moved = Signal()
-    told = Signal(str)
-    progressed = Signal(object)
-    _called = Signal(object)
 
     def __init__(self, viewer: Any) -> None:
         super().__init__()
@@ -49,11 +40,12 @@ class Session(QObject):
         self.model: Model = load_model()
         self.canvas: Canvas | None = None
         with warnings.catch_warnings(action="ignore"):  # napari has no public name for its window
-            self._gl_canvases = viewer.window._qt_window.findChildren(QOpenGLWidget)
-        self._epoch = 0
+            window = viewer.window._qt_window
+        self.jobs = Background(self)
+        self.guard = UnsavedGuard(window, self.jobs, self._shown_editor)
+        self._gl_canvases = window.findChildren(QOpenGLWidget)
         self._framed = False
         self._leave: Callable[[], None] = lambda: None
-        self._called.connect(self._call, Qt.ConnectionType.QueuedConnection)
         self._connections = [
             (viewer.dims.events.point, self._on_move),
             (viewer.layers.events.inserted, self._on_inserted),
@@ -76,56 +68,19 @@ class Session(QObject):
             raise EdgeMRFError("Open a study first: drop its folder or file on the window.")
         return self.canvas
 
-    def act(self, action: Callable[[], object]) -> None:
-        """Run something that the user asked for, and show what is wrong if it is refused."""
-        try:
-            action()
-        except EdgeMRFError as error:
-            self.complain(error)
-
-    def complain(self, error: Exception) -> None:
-        """Show an error as a notification and in the dock."""
-        self.told.emit(one_line(error))
-        show_error(one_line(error))
-
-    def in_background(
-        self,
-        job: Callable[[Progress], Any],
-        then: Callable[[Any], object] = lambda _: None,
-        otherwise: Callable[[Exception], object] | None = None,
-    ) -> None:
-        """Run `job` on a thread, then give its answer or its error to the UI thread."""
-        epoch = self._epoch
-
-        def progress(done: int, total: int) -> None:
-            if epoch != self._epoch:
-                raise _Cancelled
-            self._post(partial(self.progressed.emit, (done, total)))
-
-        def finish(outcome: Callable[[], object]) -> None:
-            self.progressed.emit(None)
-            if epoch == self._epoch:
-                outcome()
-
-        def work() -> None:
-            try:
-                outcome = partial(then, job(progress))
-            except Exception as error:
-                outcome = partial(otherwise or self.complain, error)
-            self._post(partial(finish, outcome))
-
-        self.progressed.emit((0, 0))
-        threading.Thread(target=work, name="edgemrf-job").start()
+    def tell(self, message: str) -> None:
+        """Show a line in the dock."""
+        self.jobs.told.emit(message)
 
     def cancel(self) -> None:
         """Stop whatever is running."""
-        self._epoch += 1
+        self.jobs.forget()
         if self.editor:
-            self.editor.solver.cancel()
-        self.progressed.emit(None)
-        self.told.emit("Cancelled.")
+            self.editor.worker.cancel()
+        self.jobs.progressed.emit(None)
+        self.tell("Cancelled.")
 
-    def open(self, path: Path, then: Callable[[], object] = lambda: None, **options: Any) -> None:
+    def open(self, path: Path, **options: Any) -> None:
         """Open a study or saved work, asking for the series or the images if need be."""
 
         def load(_: Progress) -> files.LayerData:
@@ -135,15 +90,14 @@ class Session(QObject):
             return opened.layer_data()
 
         def show(layer: files.LayerData) -> None:
-            self.show(layer)
-            then()
+            self.guard.then(partial(self.show, layer))
 
         def ask(error: Exception) -> None:
             if more := files.answer(error):
-                self.open(path, then, **options | more)
+                self.open(path, **options | more)
 
-        self._epoch += 1
-        self.in_background(load, show, ask)
+        self.jobs.forget()
+        self.jobs.run(load, show, ask)
 
     def show(self, layer: files.LayerData) -> None:
         """Put a study in place of the current one."""
@@ -153,21 +107,23 @@ class Session(QObject):
                 self.viewer.layers.remove(canvas.image)
         self.attach(self.viewer.add_image(layer[0], **layer[1]))
 
+    def move_to(self, image: Any) -> None:
+        """Go on to an image layer, once the user has said what to do with any unsaved work."""
+        if not (self.canvas and self.canvas.image is image):
+            self.guard.then(partial(self.attach, image))
+
     def attach(self, image: Any) -> None:
         """Work on an image layer, and segment it unless that is done or needs a click."""
-        if self.canvas and self.canvas.image is image:
-            return
         opened: Opened = files.opened_in(image)
         self.detach()
         editor = opened.editor = opened.editor or Editor(opened.source, self.model, opened.path)
-        self.canvas, self._framed = Canvas(self.viewer, image, editor, self.complain), False
-        self._leave = editor.subscribe(lambda u: self._post(partial(self._on_update, editor, u)))
+        self.canvas, self._framed = Canvas(self.viewer, image, editor, self.jobs.complain), False
+        self._leave = editor.subscribe(
+            lambda u: self.jobs.post(partial(self._on_update, editor, u))
+        )
         self.canvas.go_to(0, editor.study.shape[1] // 2)
         self._on_update(editor, Update(editor.state, editor.latest, settled=True))
-        if editor.latest or editor.state.model.networks:
-            editor.run()
-        else:
-            self.told.emit("Click once inside the left ventricle.")
+        self.tell(editor.start())
 
     def detach(self) -> None:
         """Leave the current study. Its unsaved corrections stay in the autosave."""
@@ -175,40 +131,37 @@ class Session(QObject):
             self.canvas = None
             self._leave()
             canvas.close()
-            self.progressed.emit(None)
+            self.jobs.progressed.emit(None)
             self.updated.emit(Update(settled=True))
 
     def close(self) -> None:
         """Let go of the viewer."""
-        self._epoch += 1
+        self.jobs.forget()
         self.detach()
+        self.guard.release()
         for event, handler in self._connections:
             event.disconnect(handler)
         gc.unfreeze()
 
-    def _post(self, call: Callable[[], object]) -> None:
-        with suppress(RuntimeError):  # the window has closed
-            self._called.emit(call)
-
-    def _call(self, call: Callable[[], object]) -> None:
-        self.act(call)
+    def _shown_editor(self) -> Editor | None:
+        return self.editor if self.canvas and self.canvas.image in self.viewer.layers else None
 
     def _on_update(self, editor: Editor, update: Update) -> None:
-        if not (self.canvas and editor is self.editor and self.canvas.image in self.viewer.layers):
+        if not (self.canvas and editor is self._shown_editor()):
             return
         if update.progress:
-            self.progressed.emit(update.progress if editor.solver.busy else None)
+            self.jobs.progressed.emit(update.progress if editor.worker.busy else None)
             return
         if update.error or update.settled:
-            self.progressed.emit(None)
+            self.jobs.progressed.emit(None)
         if update.error:
-            self.complain(update.error)
+            self.jobs.complain(update.error)
         if update.result or update.error:
             self.canvas.draw(restore=True, moving=not (update.settled or update.error))
         if update.result and not self._framed:
             self._framed = True
             self.canvas.zoom_to_heart()
-            self.told.emit("")
+            self.tell("")
         self.model = editor.state.model
         self.updated.emit(update)
 
@@ -222,7 +175,7 @@ class Session(QObject):
         layer = event.value
         if isinstance(layer, Image) and files.KEY in layer.metadata:
             # Once napari has finished adding it.
-            self._post(lambda: self.attach(layer) if layer in self.viewer.layers else None)
+            self.jobs.post(lambda: self.move_to(layer) if layer in self.viewer.layers else None)
 
     def _before_removal(self) -> None:
         # napari 0.10 flushes its queued GL commands as it removes a layer, into whichever context
@@ -234,4 +187,4 @@ class Session(QObject):
         if self.canvas and event.value is self.canvas.image:
             canvas = self.canvas
             self._leave()
-            self._post(lambda: self.detach() if canvas is self.canvas else None)
+            self.jobs.post(lambda: self.detach() if canvas is self.canvas else None)

@@ -1,6 +1,5 @@
 """The Study tab: open, run and save."""
 
-from dataclasses import replace
 from typing import Any
 
 from magicgui import widgets
@@ -9,9 +8,8 @@ from napari.layers import Image
 from ..cohort.listing import enclosing_study
 from ..editor.worker import Update
 from ..errors import EdgeMRFError
-from ..io import work_file
-from ..io.exports import FORMATS, USUAL, WORK, export
-from .files import KEY, Opened
+from ..io.exports import FILES, USUAL
+from ..result import export
 from .panel import Panel, row, show_quietly, text
 from .session import Session
 
@@ -25,7 +23,9 @@ class StudyPanel(Panel):
         self.facts = text()
         self.spacing = [widgets.FloatSpinBox(max=100, step=0.001) for _ in range(3)]
         self.body = [widgets.FloatSpinBox(max=700, step=0.1) for _ in range(2)]
-        self.extras = [widgets.CheckBox(text=name) for name in FORMATS if name not in USUAL]
+        self.papillary = widgets.CheckBox(text="Count papillary muscles as mass")
+        self.papillary.changed.connect(lambda: session.jobs.act(self._count_papillary))
+        self.extras = [widgets.CheckBox(text=name) for name in FILES if name not in USUAL]
         self.fill(
             row(
                 self.button("Open folder…", self._open_folder),
@@ -37,7 +37,11 @@ class StudyPanel(Panel):
             row(*self.spacing),
             row("Height (cm)", self.body[0], "Weight (kg)", self.body[1]),
             self.button("Apply these values", self._apply),
-            row(self.button("Save", self.save, "Key: W"), self.button("Save as…", self._save_as)),
+            self.papillary,
+            row(
+                self.button("Save", self.save, "Key: W"),
+                self.button("Save as…", lambda: self.save(ask=True)),
+            ),
             text("Export writes the work, labels, indices and report, and also:"),
             row(*self.extras),
             row(
@@ -52,6 +56,7 @@ class StudyPanel(Panel):
     def refresh(self, update: Update) -> None:
         canvas = self.session.canvas
         study = canvas and canvas.editor.study
+        show_quietly(self.papillary, bool(canvas and canvas.editor.papillary == "mass"))
         if study is not self._study:
             self._study, self.facts.value = study, repr(study)[6:-1] if study else ""
             if canvas and study:
@@ -61,9 +66,9 @@ class StudyPanel(Panel):
                 for box, value in zip(self.spacing + self.body, self._known(), strict=True):
                     box.value = value
 
-    def save(self) -> None:
+    def save(self, ask: bool = False) -> None:
         """Save where the work came from, or ask where."""
-        self._save(self.editor.path) if self.editor.path else self._save_as()
+        self.session.guard.save(self.editor, lambda: self.session.tell("Saved."), ask)
 
     def _known(self) -> list[float]:
         known = self.editor.study.acquisition
@@ -82,11 +87,10 @@ class StudyPanel(Panel):
 
     def _segment(self) -> None:
         if self.layer.value is not None:
-            self.session.attach(self.layer.value)
+            self.session.move_to(self.layer.value)
         self.editor.run()
 
     def _apply(self) -> None:
-        canvas, old = self.session.need(), self.editor
         # A box shows a rounded value, which must not replace the exact one.
         *spacing, height, weight = (
             known if abs(box.value - known) < box.step else box.value
@@ -94,34 +98,21 @@ class StudyPanel(Panel):
         )
         if any(spacing) and not all(spacing):
             raise EdgeMRFError("Give all three spacings.")
-        facts = {"height_cm": height or None, "weight_kg": weight or None}
-        study = old.study.with_facts(spacing=spacing if all(spacing) else None, **facts)
-        opened: Opened = canvas.image.metadata[KEY]
-        canvas.image.metadata[KEY] = replace(opened, source=study, editor=old.moved_to(study))
-        self.session.detach()
-        self.session.attach(canvas.image)
+        known: Any = spacing if all(spacing) else None
+        self.editor.set_facts(known, height or None, weight or None)
 
-    def _save_as(self) -> None:
-        if path := self.ask_path("Save the work", f"Saved work (*{work_file.SUFFIX})", WORK):
-            self._save(path)
-
-    def _save(self, path: Any) -> None:
-        editor = self.editor
-        self.session.in_background(
-            lambda _: editor.save(path, overwrite=True),
-            lambda saved: self.session.told.emit(f"Saved {saved.name}."),
-        )
+    def _count_papillary(self) -> None:
+        self.editor.set_papillary("mass" if self.papillary.value else "cavity")
 
     def _export(self) -> None:
         editor = self.editor
         if folder := self.ask_path("Export into a folder"):
             formats = [*USUAL, *(box.text for box in self.extras if box.value)]
-            own = editor.path == folder / WORK
-            self.session.in_background(
-                lambda _: export(editor.result, folder, formats, overwrite=own),
-                lambda _: self.session.told.emit(f"Exported to {folder}."),
+            self.session.jobs.run(
+                lambda _: export(editor.result, folder, formats),
+                lambda _: self.session.tell(f"Exported to {folder}."),
             )
 
     def _labels(self) -> None:
         canvas = self.session.need()
-        self.session.in_background(lambda _: canvas.editor.result.labels(), canvas.add_labels)
+        self.session.jobs.run(lambda _: canvas.editor.result.labels(), canvas.add_labels)

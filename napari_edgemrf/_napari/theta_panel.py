@@ -22,7 +22,7 @@ class ThetaPanel(Panel):
         self.model = widgets.ComboBox(
             choices=lambda _: [*dict.fromkeys([*SHIPPED, session.model.name])]
         )
-        self.model.changed.connect(lambda name: session.act(partial(self._use, name)))
+        self.model.changed.connect(lambda name: session.jobs.act(partial(self._use, name)))
         self.sliders, self.values, rows = {}, {}, []
         for weight in WEIGHTS:
             slider = widgets.Slider(max=Weight.STEPS, readout=False, tooltip=weight.effect)
@@ -56,7 +56,9 @@ class ThetaPanel(Panel):
             self.sliders[weight.name].enabled = bool(editor) and weight in model.weights
 
     def _slide(self, weight: Weight, position: int) -> None:
-        self.session.act(lambda: self.editor.set_theta({weight.name: weight.at(position)}, True))
+        self.session.jobs.act(
+            lambda: self.editor.set_theta({weight.name: weight.at(position)}, True)
+        )
         if self.session.canvas:
             self.session.canvas.follow()
 
@@ -80,13 +82,13 @@ class ThetaPanel(Panel):
         editor = self.editor
         if path := self.ask_path("Save the model with these weights", PATTERN, f"mine{SUFFIX}"):
             editor.save_model(path)
-            self.session.told.emit(f"Saved {path.name}. Load it for the next study.")
+            self.session.tell(f"Saved {path.name}. Load it for the next study.")
 
     def _fit(self) -> None:
         def report(distances: tuple[float, float]) -> None:
-            self.session.told.emit(
+            self.session.tell(
                 "Without their pins, your contours were {:.2f} mm away and are now {:.2f} mm. "
                 "Save model… keeps these weights.".format(*distances)
             )
 
-        self.session.in_background(self.editor.fit_theta, report)
+        self.session.jobs.run(self.editor.fit_theta, report)

@@ -35,8 +35,9 @@ class Workbench(Panel):
         self.notes.native.setStyleSheet("color: #e0a020")
         self.bar = widgets.ProgressBar()
         self.running = row(self.bar, self.button("Cancel", session.cancel))
+        self.offer = text()
         self.recovery = row(
-            "Unsaved work found:",
+            self.offer,
             self.button("Restore", lambda: self.editor.recover()),
             self.button("Discard", lambda: self.editor.recover(keep=False)),
         )
@@ -60,8 +61,8 @@ class Workbench(Panel):
         self.fill(*rows, stretchy=self.tabs)
         self.setMinimumWidth(WIDTH)
 
-        session.told.connect(self._tell)
-        session.progressed.connect(self._show_progress)
+        session.jobs.told.connect(self._tell)
+        session.jobs.progressed.connect(self._show_progress)
         session.moved.connect(self._show_caption)
         self.keys: dict[str, Callable[[], object]] = {
             "Control-Z": lambda: self.editor.undo(),
@@ -73,13 +74,13 @@ class Workbench(Panel):
             "W": self.study.save,
         }
         for key, action in self.keys.items():
-            viewer.bind_key(key, lambda _, a=action: session.act(a), overwrite=True)
+            viewer.bind_key(key, lambda _, a=action: session.jobs.act(a), overwrite=True)
         self._show_progress(None)
         self._tell("")
         self.refresh(Update(settled=True))
         ours = [each for each in viewer.layers if isinstance(each, Image) and KEY in each.metadata]
         if ours:
-            session.act(lambda: session.attach(ours[-1]))
+            session.jobs.act(lambda: session.attach(ours[-1]))
 
     def show_tab(self, panel: Panel) -> None:
         """Bring one of the tabs to the front."""
@@ -88,13 +89,14 @@ class Workbench(Panel):
     def refresh(self, update: Update) -> None:
         editor = self.session.editor
         self.recovery.visible = bool(editor and editor.recoverable)
+        show_quietly(self.offer, f"Found {editor and editor.recoverable}.")
         if update.settled or (editor and not editor.latest):
             result = editor and editor.latest
             waiting = "No contours yet." if editor else "Drop a study here, or open one below."
             show_quietly(self.headline, result.indices().headline() if result else waiting)
             show_quietly(self.notes, "\n".join(result.notes) if result else "")
             self.notes.visible = bool(self.notes.value)
-        if update.settled or not (editor and editor.solver.dragging):
+        if update.settled or not (editor and editor.worker.dragging):
             self._show_caption()
 
     def _show_caption(self) -> None:

@@ -2,7 +2,6 @@
 // All text is set through textContent, so nothing from a user's files can become markup.
 
 const SIZE = 440;
-const REACH = 9;
 const FRAME_MS = 40;
 
 function make(tag, properties = {}, ...children) {
@@ -13,6 +12,13 @@ function make(tag, properties = {}, ...children) {
 
 function typed(Kind, view) {
   return new Kind(view.buffer.slice(view.byteOffset, view.byteOffset + view.byteLength));
+}
+
+function fillChoices(select, names, chosen) {
+  if ([...select.options].map((option) => option.value).join() !== names.join()) {
+    select.replaceChildren(...names.map((name) => new Option(name, name)));
+  }
+  select.value = chosen;
 }
 
 function slider(label, max, value, oninput) {
@@ -34,7 +40,7 @@ class Picture {
   window = 2048;
   level = 1024;
   stroke = [];
-  scene = {};
+  scene = { walls: [] };
 
   setImage(image) {
     const first = !this.image;
@@ -45,7 +51,8 @@ class Picture {
   }
 
   setScene(scene) {
-    this.scene = scene.walls ? { ...scene, walls: typed(Float32Array, scene.walls) } : {};
+    const walls = Object.entries(scene.walls ?? {}).map(([name, bytes]) => [name, typed(Float32Array, bytes)]);
+    this.scene = { ...scene, walls };
   }
 
   fit(corner, size) {
@@ -67,15 +74,15 @@ class Picture {
     this.middle = this.middle.map((value, axis) => value + point[axis] - now[axis]);
   }
 
+  /** By structure, the points of its contour on a frame. */
   walls(frame) {
-    if (this.scene.slice !== this.image.slice) return [];
-    const frames = this.image.shape[0];
-    const points = this.scene.walls.length / (4 * frames);
-    return [0, 1].map((wall) => {
-      const start = (wall * frames + frame) * points * 2;
-      const outline = Array.from({ length: points }, (_, n) => this.scene.walls.subarray(start + 2 * n));
-      return Number.isNaN(outline[0][0]) ? [] : outline;
+    if (this.scene.slice !== this.image.slice) return {};
+    const outlines = this.scene.walls.map(([name, all]) => {
+      const points = all.length / (2 * this.image.shape[0]);
+      const outline = Array.from({ length: points }, (_, n) => all.subarray(2 * (frame * points + n)));
+      return [name, Number.isNaN(outline[0][0]) ? [] : outline];
     });
+    return Object.fromEntries(outlines);
   }
 
   markers(frame) {
@@ -87,14 +94,6 @@ class Picture {
     for (const point of points) path.lineTo(...this.toScreen(point));
     path.closePath();
     return path;
-  }
-
-  /** Whether a press here would take hold of something, and so must not pan. */
-  touches(frame, [x, y]) {
-    const context = this.buffer.getContext("2d");
-    context.lineWidth = 2 * REACH;
-    const near = ([, ...point]) => Math.hypot(...this.toScreen(point).map((v, a) => v - [x, y][a])) <= REACH;
-    return this.markers(frame).some(near) || this.walls(frame).some((w) => context.isPointInStroke(this.path(w), x, y));
   }
 
   paint(frame) {
@@ -122,12 +121,13 @@ class Picture {
     const [right, bottom] = this.toScreen([shape[2] - 0.5, shape[3] - 0.5]);
     context.drawImage(this.buffer, left, top, right - left, bottom - top);
     context.lineWidth = 2;
-    this.walls(frame).forEach((outline, wall) => {
-      const doubtful = wall === 0 && this.scene.doubtful[frame];
-      context.strokeStyle = colors[doubtful ? "doubtful" : ["endo", "epi"][wall]];
+    for (const [name, outline] of Object.entries(this.walls(frame)).reverse()) {
+      const doubtful = this.scene.doubtful[name][frame];
+      context.strokeStyle = colors[doubtful ? "doubtful" : name];
       context.setLineDash(doubtful ? [7, 4] : []);
       context.stroke(this.path(outline));
-    });
+    }
+    context.setLineDash([]);
     context.strokeStyle = colors.pin;
     context.stroke(this.path(this.stroke));
     for (const [kind, ...point] of this.markers(frame)) {
@@ -141,7 +141,7 @@ class Picture {
 }
 
 /** The volume curve as SVG, which takes its colours from the page. */
-function curveView(onFrame) {
+function curveView(colors, onFrame) {
   const svg = (tag, attributes, text = "") => {
     const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
     for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
@@ -156,14 +156,16 @@ function curveView(onFrame) {
     const box = root.getBoundingClientRect();
     onFrame(Math.round((((320 * (event.clientX - box.left)) / box.width - 34) / 276) * (count - 1)));
   };
-  const show = ({ curve = [], label = "", phases = {} }) => {
+  const show = ({ curve = [], right = [], label = "", phases = {} }) => {
     count = curve.length;
-    const [low, high] = [Math.min(...curve), Math.max(...curve)];
+    const [low, high] = [Math.min(...curve, ...right), Math.max(...curve, ...right)];
     const y = (volume) => 104 - (80 * (volume - low)) / (high - low || 1);
     root.replaceChildren();
     if (!count) return;
     root.append(svg("text", { x: 160, y: 10, "text-anchor": "middle" }, label), cursor);
-    root.append(svg("polyline", { points: curve.map((v, t) => [x(t), y(v)]).join(" ") }));
+    for (const [volumes, name] of [[right, "rv"], [curve, "endo"]]) {
+      root.append(svg("polyline", { points: volumes.map((v, t) => [x(t), y(v)]).join(" "), style: `stroke: ${colors[name]}` }));
+    }
     for (const volume of [low, high]) root.append(svg("text", { x: 0, y: y(volume) + 4 }, volume.toFixed(0)));
     for (const [name, t] of Object.entries(phases)) {
       if (t !== null) root.append(svg("text", { x: x(t) - 7, y: y(curve[t]) + 13 }, name));
@@ -173,34 +175,34 @@ function curveView(onFrame) {
   return { root, show, mark };
 }
 
-/** One press, move and release on the picture, whether from the mouse or the keyboard. */
-function gestures(picture, send, place, tool, draw) {
+/** A press, move and release from the mouse or the keyboard. Python says what kind each press is. */
+function gestures(picture, send, place, draw) {
   let held = null;
+  const follow = () => {
+    if (held.kind === "pan") draw(picture.put(held.points[0], held.now));
+    if (held.kind === "draw") draw((picture.stroke = held.points));
+  };
   return {
     holding: () => held !== null,
     press(screen, secondary) {
-      const point = picture.toImage(screen);
-      const reach = REACH / picture.zoom / picture.image.pixel[1];
-      if (secondary) return send("unpin", reach, ...place(), ...point);
-      const dragging = tool.value === "drag" && picture.touches(place()[0], screen);
-      held = { point, screen, kind: dragging ? "drag" : tool.value.startsWith("draw") ? "draw" : "pan" };
-      if (dragging) send("grab", reach * 1.2, ...place(), ...point);
+      const [point, number] = [picture.toImage(screen), Math.floor(Math.random() * 2 ** 31)];
+      send("press", number, picture.zoom * picture.image.pixel[1], secondary, ...place(), ...point);
+      if (!secondary) held = { number, start: screen, now: screen, points: [point] };
+    },
+    answered({ press, kind }) {
+      if (press === held?.number) follow((held.kind = kind));
     },
     move(screen) {
-      if (held?.kind === "drag") send("drag", ...picture.toImage(screen));
-      else if (held?.kind === "draw") picture.stroke.push(picture.toImage(screen));
-      else if (held) picture.put(held.point, screen);
-      if (held && held.kind !== "drag") draw();
+      if (!held) return;
+      held.now = screen;
+      held.points.push(picture.toImage(screen));
+      if (held.kind !== "pan") send("move", ...held.points.at(-1));
+      follow();
     },
     release(screen) {
-      if (held?.kind === "drag") send("release");
-      else if (held?.kind === "draw") send("draw", tool.value.slice(5), ...place(), picture.stroke.splice(0));
-      else if (held && Math.hypot(screen[0] - held.screen[0], screen[1] - held.screen[1]) < 4) {
-        if (tool.value === "click" || !picture.scene.walls) send("click", place()[1], ...held.point);
-        tool.value = "drag";
-      }
+      if (held) send("lift", Math.hypot(screen[0] - held.start[0], screen[1] - held.start[1]));
       held = null;
-      draw();
+      draw((picture.stroke = []));
     },
   };
 }
@@ -222,7 +224,7 @@ function render({ model, el }) {
   };
 
   const caption = make("div", { className: "caption" });
-  const curve = curveView((t) => sync("frame", clamp(t, frames)));
+  const curve = curveView(picture.image.colors, (t) => sync("frame", clamp(t, frames)));
   const frameSlider = slider("Frame", frames - 1, frame, (t) => sync("frame", t));
   const sliceSlider = slider("Slice", slices - 1, 0, (z) => sync("slice", z));
   function draw() {
@@ -247,9 +249,11 @@ function render({ model, el }) {
     play.textContent = playing ? "Pause" : "Play";
     if (!playing) sync("frame", frame);
   });
-  const tools = { drag: "Drag walls", click: "Click cavity", "draw-endo": "Draw endo", "draw-epi": "Draw epi" };
-  const tool = make("select", { ariaLabel: "Tool" }, ...Object.entries(tools).map(([k, text]) => new Option(text, k)));
-  const gesture = gestures(picture, send, place, tool, draw);
+  const chooser = (ariaLabel, action) => make("select", { ariaLabel, onchange: (event) => send(action, event.target.value) });
+  const tool = chooser("Tool", "tool");
+  const countable = chooser("What to count or leave out", "countable");
+  const gesture = gestures(picture, send, place, draw);
+  model.on("msg:custom", gesture.answered);
   const fit = () => draw(picture.fit(...(model.get("_numbers").box ?? [[0, 0], picture.image.shape.slice(2)])));
   const zoom = (factor, screen) => {
     const point = picture.toImage(screen);
@@ -302,8 +306,11 @@ function render({ model, el }) {
   const table = make("div", { className: "indices" });
   const weights = make("div");
   const sliders = new Map();
-  const models = make("select", { ariaLabel: "Model", onchange: () => send("model", models.value) });
-  const recovery = make("div", { className: "bar" }, "Unsaved work found:");
+  const models = chooser("Model", "model");
+  const papillary = make("input", { type: "checkbox" });
+  papillary.onchange = () => send("set_papillary", papillary.checked ? "mass" : "cavity");
+  const offer = make("span");
+  const recovery = make("div", { className: "bar" }, offer);
   recovery.append(button("Restore", () => send("recover", true)), button("Discard", () => send("recover", false)));
   let sliding = null;
 
@@ -326,7 +333,12 @@ function render({ model, el }) {
     _controls() {
       const controls = model.get("_controls");
       recovery.hidden = !controls.recoverable;
-      models.replaceChildren(...controls.models.map((name) => new Option(name, name, false, name === controls.model)));
+      offer.textContent = `Found ${controls.recoverable}.`;
+      papillary.checked = controls.papillary === "mass";
+      fillChoices(models, controls.models, controls.model);
+      fillChoices(tool, Object.keys(controls.tools), controls.tool);
+      fillChoices(countable, controls.countables, controls.countable);
+      tool.title = controls.tools[controls.tool];
       if (sliders.size !== controls.weights.length) {
         sliders.clear();
         for (const { name, label, effect, scale } of controls.weights) {
@@ -350,15 +362,19 @@ function render({ model, el }) {
 
   const help =
     "Drag a wall to pin it; right-click a pin to remove it. On the picture: arrows change frame and slice, " +
-    "space plays, + − 0 zoom, N next doubtful, K keep or drop, Z undo, Shift+Z redo; Shift+arrows move a cursor, " +
+    "space plays, + − 0 zoom, N next doubtful, K count or leave out, Z undo, Shift+Z redo; Shift+arrows move a cursor, " +
     "Enter presses and releases it, Delete removes its pin.";
   const left = make("div", { className: "left" }, canvas, caption, frameSlider.row, sliceSlider.row, ...greys);
   const right = make("div", { className: "right" }, notes, curve.root, table);
+  right.append(make("label", { className: "bar" }, papillary, "Count papillary muscles as mass"));
   right.append(make("div", { className: "bar" }, "Model", models, button("Reset θ", () => send("reset_theta"))), weights);
   const bar = make("div", { className: "bar" }, play, tool, button("Undo", () => send("undo")), button("Redo", () => send("redo")));
-  bar.append(button("Next doubtful contour", () => send("doubt")), button("Add or drop", () => send("toggle", ...place(), false)));
-  bar.append(button("Fit view", fit));
-  const root = make("div", { className: "edgemrf" }, bar, recovery, status, make("div", { className: "body" }, left, right));
+  bar.append(button("Next doubtful contour", () => send("doubt")), button("Fit view", fit));
+  const counting = make("div", { className: "bar" }, countable, "on this image:");
+  for (const [text, counted] of [["Count slice", true], ["Leave out", false], ["Automatic", null]]) {
+    counting.append(button(text, () => send("include", ...place(), counted)));
+  }
+  const root = make("div", { className: "edgemrf" }, bar, counting, recovery, status, make("div", { className: "body" }, left, right));
   root.append(make("details", {}, make("summary", {}, "Mouse and keys"), help));
   // Keep the notebook's own shortcuts, such as X to cut a cell, away from these controls.
   root.dataset.lmSuppressShortcuts = "true";

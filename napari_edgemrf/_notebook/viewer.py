@@ -19,6 +19,7 @@ from ..data.model import Model, Theta, Weight
 from ..data.study import Study
 from ..editor.controller import Editor
 from ..editor.scene import scene
+from ..editor.tools import COUNTABLE, TOOLS, Pointer, countable_for
 from ..editor.worker import Update
 from ..errors import EdgeMRFError, one_line
 from ..io.model_file import SHIPPED
@@ -65,7 +66,8 @@ class Viewer(anywidget.AnyWidget):
     _status = traitlets.Dict().tag(sync=True)
 
     def __init__(self, editor: Editor) -> None:
-        self.editor, self._lock = editor, threading.RLock()
+        self.editor, self._pointer, self._lock = editor, Pointer(editor), threading.RLock()
+        self._countable = next(iter(COUNTABLE))
         super().__init__()
         self.slice = editor.study.shape[1] // 2
         self._show_slice()
@@ -73,10 +75,8 @@ class Viewer(anywidget.AnyWidget):
         self.on_msg(self._on_message)
         self._leave = editor.subscribe(self._on_update)
         self._on_update(Update(editor.state, editor.latest, settled=True))
-        if editor.latest or editor.state.model.networks:
-            editor.run()
-        else:
-            self._say("Click once inside the left ventricle.")
+        if hint := editor.start():
+            self._tell(hint)
 
     @property
     def result(self) -> Result:
@@ -111,7 +111,7 @@ class Viewer(anywidget.AnyWidget):
             raise EdgeMRFError(f"The {name} must be from 0 to {count - 1}, not {value}.")
         return int(value)
 
-    def _say(self, message: object, error: bool = False) -> None:
+    def _tell(self, message: object, error: bool = False) -> None:
         self._status = {"text": one_line(message), "error": error}
 
     def _show_slice(self, change: object = None) -> None:
@@ -120,7 +120,7 @@ class Viewer(anywidget.AnyWidget):
         try:
             pixels = study.read_slice(self.slice)
         except EdgeMRFError as error:
-            self._say(error, error=True)
+            self._tell(error, error=True)
             pixels = np.zeros((study.shape[0], *study.shape[2:]), np.float32)
         black, white = pictures.window(pixels[0])
         # 12 bits, of which the usual window takes the lower half.
@@ -142,7 +142,7 @@ class Viewer(anywidget.AnyWidget):
         shown = scene(result, self.editor.edits, self.slice, range(len(result.endo)))
         self._scene = vars(shown) | {
             "slice": self.slice,
-            "walls": shown.walls.astype("<f4").tobytes(),
+            "walls": {name: points.astype("<f4").tobytes() for name, points in shown.walls.items()},
             "theta": result.theta,
         }
 
@@ -155,38 +155,54 @@ class Viewer(anywidget.AnyWidget):
                 self._status = {"text": f"Segmenting, {done / total:.0%}{first}", "busy": True}
                 return
             if update.error:
-                self._say(update.error, error=True)
+                self._tell(update.error, error=True)
             elif update.result and self._status.get("busy"):
-                self._say("")
+                self._tell("")
             if update.result or update.error:
                 self._show_scene()
             if update.settled or editor.latest is None:
                 self._numbers = _numbers(editor.latest)
-            if update.settled or not (update.result or editor.solver.dragging):
-                self._controls = _controls(editor)
+            if update.settled or not (update.result or editor.worker.dragging):
+                self._show_controls()
 
     def _on_message(self, _: object, message: dict[str, Any], buffers: object) -> None:
         editor, action, values = self.editor, message["action"], message["values"]
+        structure = COUNTABLE[self._countable]
         actions: dict[str, Callable[..., object]] = {
             "weight": lambda name, value: editor.set_theta({name: value}, dragging=True),
             "model": lambda name: editor.set_model(name) if name in SHIPPED else None,
-            "grab": lambda reach, *at: editor.grab(Point(*at), reach),
-            "unpin": lambda reach, *at: editor.unpin(Point(*at), reach),
+            "tool": lambda name: setattr(self._pointer, "tool", name),
+            "countable": lambda name: setattr(self, "_countable", name),
+            "press": self._press,
+            "move": self._pointer.move,
+            "lift": self._pointer.release,
+            "toggle": lambda t, z, all_frames: editor.toggle(t, z, all_frames, structure),
+            "include": lambda t, z, counted: editor.include([t], z, counted, structure),
             "doubt": self._next_doubt,
         }
-        shared = "click drag release undo redo toggle draw reset_theta recover"
+        shared = "release undo redo reset_theta recover set_papillary"
         actions |= {name: getattr(editor, name) for name in shared.split()}
-        if action != "release" and not self._status.get("busy"):
-            self._say("")
+        if action not in ("release", "move", "lift") and not self._status.get("busy"):
+            self._tell("")
         try:
             actions[action](*values)
         except EdgeMRFError as error:
-            self._say(error, error=True)
+            self._tell(error, error=True)
+        if action in ("tool", "countable", "lift", "doubt"):
+            self._show_controls()
+
+    def _show_controls(self) -> None:
+        chosen = {"tool": self._pointer.tool, "countable": self._countable}
+        self._controls = _controls(self.editor) | chosen
+
+    def _press(self, number: int, zoom: float, secondary: bool, *at: Any) -> None:
+        self.send({"press": number, "kind": self._pointer.press(Point(*at), zoom, secondary)})
 
     def _next_doubt(self) -> None:
         if doubt := self.editor.next_doubt():
             self.frame, self.slice = doubt.frame, doubt.slice
-        self._say(doubt or "Nothing is doubtful.")
+            self._countable = countable_for(doubt.structure)
+        self._tell(doubt or "Nothing is doubtful.")
 
 
 def _controls(editor: Editor) -> dict[str, Any]:
@@ -194,7 +210,10 @@ def _controls(editor: Editor) -> dict[str, Any]:
     return {
         "model": model.name,
         "models": [*dict.fromkeys([*SHIPPED, model.name])],
-        "recoverable": bool(editor.recoverable),
+        "recoverable": str(editor.recoverable or ""),
+        "papillary": editor.papillary,
+        "tools": TOOLS,
+        "countables": list(COUNTABLE),
         "weights": [
             {
                 "name": weight.name,
@@ -218,6 +237,7 @@ def _numbers(result: Result | None) -> dict[str, Any]:
         "rows": indices.rows(),
         "notes": result.notes,
         "curve": [] if curve is None else curve.tolist(),
+        "right": [] if indices.rv_volume_ml is None else indices.rv_volume_ml.tolist(),
         "label": label,
         "phases": {"ED": indices.ed_frame, "ES": indices.es_frame},
         "box": [part.tolist() for part in result.view_box()],

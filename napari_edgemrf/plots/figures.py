@@ -32,12 +32,15 @@ def _unknown(ax: Axes, why: str) -> Axes:
 
 
 def volume_curve(indices: Indices, ax: Axes | None = None) -> Axes:
-    """The cavity's volume on each frame, from `result.indices()`, with ED and ES marked."""
+    """Each ventricle's volume on each frame, from `result.indices()`, with ED and ES marked."""
     ax = _axes(ax)
     volumes, label = indices.curve()
     if volumes is None:
         return _unknown(ax, "No contours")
-    ax.plot(volumes, ".-", color=COLORS["endo"])
+    ax.plot(volumes, ".-", color=COLORS["endo"], label="LV", zorder=3)
+    if indices.rv_volume_ml is not None:
+        ax.plot(indices.rv_volume_ml, ".-", color=COLORS["rv"], label="RV")
+        ax.legend(frameon=False)
     for name, frame, lift in [("ED", indices.ed_frame, -14), ("ES", indices.es_frame, 7)]:
         if frame is not None:
             place = frame, volumes[frame]

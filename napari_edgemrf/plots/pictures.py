@@ -32,7 +32,7 @@ def view_box(work: Work, frames: Sequence[int]) -> tuple[Array, Array]:
     points = points[np.isfinite(points[:, 0])]
     if not len(points):
         return np.zeros(2, int), shape
-    side = 1.6 * (np.ptp(points, axis=0) * pixel_mm).max() / pixel_mm
+    side = 1.35 * (np.ptp(points, axis=0) * pixel_mm).max() / pixel_mm
     size = np.clip(side, 16, shape).astype(int)
     middle = (points.min(axis=0) + points.max(axis=0)) / 2
     return np.clip(np.rint(middle - size / 2), 0, shape - size).astype(int), size

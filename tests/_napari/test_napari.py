@@ -9,7 +9,7 @@ from desktop import Desktop, pause, wait_until
 from dicom_files import as_series, phantom_images, write_images
 from napari.utils.notifications import notification_manager
 from qtpy.QtCore import QEvent, QPoint, Qt, QTimer
-from qtpy.QtWidgets import QApplication, QComboBox, QSlider
+from qtpy.QtWidgets import QApplication, QComboBox, QMessageBox, QSlider
 from shapes import circle
 
 import napari_edgemrf as em
@@ -46,6 +46,17 @@ def opened(desktop, dicom_folder):
 
 def notifications():
     return " ".join(record.message for record in notification_manager.records)
+
+
+def answer(desktop, text):
+    """Press a button of the question about unsaved work."""
+
+    def boxes():
+        return [box for box in desktop.window.findChildren(QMessageBox) if box.isVisible()]
+
+    wait_until(boxes, 20)
+    next(button for button in boxes()[0].buttons() if text in button.text()).click()
+    pause(0.1)
 
 
 def test_a_real_study_a_click_and_a_slider(desktop, data, qtbot):
@@ -113,13 +124,13 @@ def test_drawing_dropping_and_setting_es(opened, qtbot):
     opened.session.canvas.go_to(3, 2)
     correct.buttons["ES is here"].native.click()
     correct.first.value, correct.last.value = 8, 1
-    correct.buttons["Drop contour"].native.click()
+    correct.buttons["Leave out"].native.click()
     qtbot.keyClick(opened.canvas.native, Qt.Key.Key_K)
     result = opened.settle()
     assert np.flatnonzero(~contours.exists(result.endo[:, 2])).tolist() == [0, 1, 3, 8, 9]
     assert result.indices().es_frame == 3
     assert opened.bench.headline.value == result.indices().headline()
-    assert not opened.viewer.layers["contours"].data
+    assert len(opened.viewer.layers["contours"].data) == 1  # the right ventricle
 
 
 def test_the_plots_the_explanation_and_the_labels(opened, qtbot):
@@ -179,6 +190,7 @@ def test_deleting_closing_and_opening_during_a_solve_break_nothing(opened):
 
     editor.set_theta({"spatial": 4})
     viewer.open_sample("napari-edgemrf", "phantom")
+    answer(opened, "Leave unsaved")
     wait_until(lambda: opened.session.editor is not editor)
     assert opened.settle().study.name == "phantom"
     opened.session.editor.click(5, 97, 104)
@@ -196,16 +208,60 @@ def test_deleting_closing_and_opening_during_a_solve_break_nothing(opened):
     viewer.layers.clear()
     viewer.open(editor.study.path, plugin="napari-edgemrf")
     wait_until(lambda: again.bench.recovery.visible)
+    assert "2 unsaved corrections from" in again.bench.offer.value
     again.bench.buttons["Restore"].native.click()
     assert (again.settle().edits, again.settle().theta["spatial"]) == (pinned.edits, 4)
     assert notifications() == ""
+
+
+def test_the_right_ventricle_and_the_papillary_switch(opened):
+    before = opened.settle()
+    target = before.rv[0, 4, 20] + 0.15 * (before.rv[0, 4, 20] - before.centers[0, 4])
+    opened.stroke(np.linspace(before.rv[0, 4, 20], target, 4))
+    opened.bench.study.papillary.native.click()
+    after = opened.settle()
+    assert [pin.wall for pin in after.edits.pins] == ["rv"]
+    assert contours.distances(target[None], opened.viewer.layers["contours"].data[2][:-1]) < 0.5
+    gained = after.indices().mass_g - before.indices().mass_g
+    assert gained == pytest.approx(before.indices().papillary_mass_g)
+
+
+def test_closing_or_moving_on_with_unsaved_work_asks_first(
+    desktop, dicom_result, dicom_folder, tmp_path
+):
+    desktop.session.open(path := dicom_result.save(tmp_path / "w.edgemrf"))
+    desktop.settle()
+    (editor := desktop.session.editor).edit(es_frame=5)
+    for leave in (desktop.window.close, lambda: desktop.session.open(dicom_folder)):
+        leave()
+        answer(desktop, "Cancel")
+        assert desktop.window.isVisible()
+        assert desktop.session.editor is editor
+    desktop.session.open(dicom_folder)
+    answer(desktop, "Save")
+    wait_until(lambda: desktop.session.editor is not editor)
+    assert em.load(path).edits.es_frame == 5
+
+
+def test_a_refused_save_is_shown_even_after_another_study_was_opened(
+    desktop, dicom_result, tmp_path
+):
+    desktop.session.open(path := dicom_result.save(tmp_path / "w.edgemrf"))
+    desktop.settle()
+    other = em.Editor(em.load(path), path=path)
+    other.edit(es_frame=5)
+    other.save()
+    desktop.bench.study.save()
+    desktop.session.open(dicom_result.study.path)
+    wait_until(lambda: "corrections that would be lost" in notifications(), 20)
+    assert em.load(path).edits == other.edits
 
 
 def test_a_run_can_be_cancelled_and_run_again(desktop):
     desktop.viewer.open_sample("napari-edgemrf", "phantom")
     wait_until(lambda: desktop.bench.running.visible)
     desktop.bench.buttons["Cancel"].native.click()
-    desktop.session.editor.solver.wait()
+    desktop.session.editor.worker.wait()
     pause(0.1)
     assert desktop.session.editor.latest is None
     assert not desktop.bench.running.visible

@@ -30,7 +30,7 @@ COUNT_COLOURS = """canvas => {
 
 
 def drawn(canvas):
-    return np.array(canvas.evaluate("c => c.picture.walls(c.frame)[0].map((p) => [p[0], p[1]])"))
+    return np.array(canvas.evaluate("c => c.picture.walls(c.frame).endo.map((p) => [p[0], p[1]])"))
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium; use scripts/test")
@@ -86,6 +86,19 @@ def test_the_widget_in_a_real_jupyterlab(tmp_path):
             6,
             [[1, 6]],
         ]
+        root.get_by_label("Count papillary muscles as mass").check()
+        root.get_by_label("What to count or leave out").select_option("Right ventricle")
+        root.get_by_text("Leave out", exact=True).click()
+        expect(root.locator(".caption")).to_contain_text("RV left out (your choice)")
+        assert lab.python("first.result.papillary") == "mass"
+        middle = canvas.evaluate("c => c.picture.middle")
+        drag(
+            lab.on_page(canvas, before.mean(axis=0) + 30),
+            lab.on_page(canvas, before.mean(axis=0) + 20),
+        )
+        assert canvas.evaluate("c => c.picture.middle") == pytest.approx(
+            np.add(middle, 10), abs=0.5
+        )
         lab.python("[setattr(first, 'frame', 9), setattr(first, 'theta', {'spatial': 100})]")
         expect(root.get_by_label("Frame").last).to_have_value("9")
         expect(spatial).to_have_value("200")
@@ -94,7 +107,7 @@ def test_the_widget_in_a_real_jupyterlab(tmp_path):
         lab.page.wait_for_function("canvas => canvas.frame < 9", arg=canvas.element_handle())
         assert lab.python("first.frame") == 9  # playing stays in the browser
         root.get_by_text("Pause").click()
-        root.get_by_label("Tool").select_option("draw-endo")
+        root.get_by_label("Tool").select_option("Draw endo")
         drag(lab.on_page(canvas, before[8] + 4), lab.on_page(canvas, before[8] + 6))
         expect(root.locator(".error")).to_contain_text("drawn contour")
         assert all(url.startswith(("http://127.0.0.1", "blob:", "data:")) for url in requests)
@@ -104,8 +117,8 @@ def test_only_the_visible_slice_travels_and_as_bytes(result):
     viewer = em.view(result)
     viewer.slice = 2
     assert len(viewer._image["pixels"]) == 2 * 20 * 192 * 192
-    walls = np.frombuffer(viewer._scene["walls"], "<f4").reshape(2, 20, -1, 2)
-    assert walls[0] == pytest.approx(result.endo[:, 2], abs=1e-4)
+    walls = np.frombuffer(viewer._scene["walls"]["rv"], "<f4").reshape(20, -1, 2)
+    assert walls == pytest.approx(result.rv[:, 2], abs=1e-4)
     viewer.theta["temporal"] = 7
     assert viewer.result.theta["temporal"] == 7
     with pytest.raises(em.EdgeMRFError, match="from 0 to 19"):
