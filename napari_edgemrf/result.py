@@ -7,10 +7,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from .analysis import doubts, regional
+from .analysis import checks, doubts, regional
 from .analysis.doubts import Doubt
-from .analysis.indices import Indices, measure
+from .analysis.indices import Indices
 from .analysis.labels import label_image
+from .analysis.measurement import measure
 from .analysis.regional import Segments
 from .arrays import Array, PathLike
 from .data.checking import Many, checking_arguments
@@ -76,18 +77,13 @@ class Result(Work):
 
     @property
     def notes(self) -> list[str]:
-        """What a careful reader must know: a missing slice, a stack cut short."""
+        """Why the `status` is "check": a missing slice, a basal slice in doubt."""
         return list(self._indices.notes)
-
-    @property
-    def reasons(self) -> list[str]:
-        """Why the `status` is "check"."""
-        return doubts.reasons_to_check(self, self._indices)
 
     @property
     def status(self) -> str:
         """Either "ok", or "check" if a reader must look before the numbers are used."""
-        return doubts.status(self.reasons)
+        return checks.status(self._indices.notes)
 
     @property
     def pixel_mm(self) -> Array:
@@ -143,7 +139,7 @@ class Result(Work):
         return regional.insertions(self, images)
 
     def doubts(self) -> list[Doubt]:
-        """The doubtful contours and left-out slices, most ejection fraction at stake first."""
+        """The slices worth a look, each once for a run of frames, the gravest first."""
         return doubts.doubts(self, self._indices)
 
     def view_box(self) -> tuple[Array, Array]:

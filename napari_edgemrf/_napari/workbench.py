@@ -93,7 +93,10 @@ class Workbench(Panel):
         if update.settled or (editor and not editor.latest):
             result = editor and editor.latest
             waiting = "No contours yet." if editor else "Drop a study here, or open one below."
-            show_quietly(self.headline, result.indices().headline() if result else waiting)
+            show_quietly(
+                self.headline,
+                f"{result.status}: {result.indices().headline()}" if result else waiting,
+            )
             show_quietly(self.notes, "\n".join(result.notes) if result else "")
             self.notes.visible = bool(self.notes.value)
         if update.settled or not (editor and editor.worker.dragging):

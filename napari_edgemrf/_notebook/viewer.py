@@ -234,7 +234,7 @@ def _numbers(result: Result | None) -> dict[str, Any]:
     indices = result.indices()
     curve, label = indices.curve()
     return {
-        "rows": indices.rows(),
+        "rows": [*indices.rows(), ("Status", result.status)],
         "notes": result.notes,
         "curve": [] if curve is None else curve.tolist(),
         "right": [] if indices.rv_volume_ml is None else indices.rv_volume_ml.tolist(),

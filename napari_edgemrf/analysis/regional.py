@@ -8,7 +8,7 @@ import numpy as np
 from .. import contours
 from ..arrays import Array
 from ..data.edits import Point
-from ..data.work import Orientation, Work
+from ..data.work import Orientation, Work, in_step
 from .indices import Indices
 
 _SIX = ("anterior", "anteroseptal", "inferoseptal", "inferior", "inferolateral", "anterolateral")
@@ -19,6 +19,8 @@ SEGMENTS = (
 # Each ring's first segment, its number of segments, and the angle at which its anterior segment
 # starts, counted from the anterior insertion point into the septum.
 RINGS = ((0, 6, -60.0), (6, 6, -60.0), (12, 4, -75.0))
+# Where a wall is thinner than this share of its usual thickness, it is the outflow tract.
+OUTFLOW_SHARE = 0.05
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,7 @@ def segments(work: Work, indices: Indices) -> Segments | None:
     ed, es = indices.ed_frame, indices.es_frame
     if ed is None or es is None or work.orientation is None or indices.edv_ml is None:
         return None
-    endo, epi = work.of("endo"), work.of("epi")
+    endo, epi = map(in_step(work).of, ("endo", "epi"))
     to_mm = np.where(endo.share >= 0.5, 1, np.nan)[..., None, None] * work.acquisition.pixel_mm
     at_ed, at_es = (
         segment_thickness(endo.points[t] * to_mm[t], epi.points[t] * to_mm[t], work.orientation)
@@ -60,14 +62,15 @@ def segment_thickness(endo_mm: Array, epi_mm: Array, orientation: Orientation) -
     for place, z in enumerate(slices if orientation.base_first else slices[::-1]):
         inner = contours.resample(endo_mm[z], 96)
         thickness = contours.distances(inner, epi_mm[z])
+        is_wall = thickness > OUTFLOW_SHARE * np.median(thickness)
         bearings = np.arctan2(*(inner - contours.centroid(inner)).T)
         degrees = np.degrees(orientation.turn * (bearings - orientation.anterior))
         span = 3 * np.array([place, place + 1]) / len(slices)
         for ring, (first, count, start) in enumerate(RINGS):
             share = float(np.ptp(np.clip(span, ring, ring + 1)))
             segment = first + ((degrees - start) // (360 / count)).astype(int) % count
-            np.add.at(totals, segment, share * thickness)
-            np.add.at(weights, segment, share)
+            np.add.at(totals, segment, share * thickness * is_wall)
+            np.add.at(weights, segment, share * is_wall)
     if len(slices) < len(RINGS):
         weights[:] = 0
     return np.asarray(totals / np.where(weights > 0, weights, np.nan))
@@ -87,7 +90,9 @@ def wall_shortening(work: Work, indices: Indices) -> dict[str, Array]:
     if indices.ed_frame is None:
         return {}
     curves = {
-        name: shortening(work.of(name).points * work.acquisition.pixel_mm, indices.ed_frame)
+        name: shortening(
+            in_step(work).of(name).points * work.acquisition.pixel_mm, indices.ed_frame
+        )
         for name in ("endo", "epi")
     }
     return {name: curve for name, curve in curves.items() if curve is not None}

@@ -40,7 +40,7 @@ def _announce_compiling() -> None:
 
 def segment(arguments: Namespace) -> int:
     """`edgemrf segment`."""
-    from ..analysis.indices import LABELS, Indices
+    from ..analysis.indices import Indices
     from ..cohort.run import segment_cohort
 
     if arguments.sample:
@@ -69,7 +69,7 @@ def segment(arguments: Namespace) -> int:
         print(f"edgemrf: {reason}", file=sys.stderr)
     done = [row for row in cohort.rows if row["status"] != "failed"]
     for row in done if len(done) <= SHOWN_ROWS else []:
-        headline = Indices(**{name: row[name] for name in LABELS if name in row}).headline()
+        headline = Indices.of_row(row).headline()
         print(f"{row['study']}: {row['status']}. {headline}. {row['message']}".strip())
     if done:
         doubted = sum(row["status"] == "check" for row in done)

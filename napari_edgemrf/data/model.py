@@ -89,7 +89,7 @@ class Calibration:
     Attributes
     ----------
     temperature : by structure, what the network's log odds that it is there are divided by
-    quality : by structure, the weights of `segmentation.outline.Outline.signs` in the log odds
+    quality : by structure, the weights of `segmentation.outline.Outline.evidence` in the log odds
         that its contour has a Dice of 0.85
     scatter : by index, the standard deviation of its error in a study with nothing in doubt;
         in points for a percentage, and otherwise as a share of the value

@@ -2,13 +2,14 @@
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 
 import numpy as np
 
 from .. import contours
 from ..arrays import Array
+from ..geometry.temporal import delayed
 from .acquisition import Acquisition
 from .checking import Opaque
 from .edits import Decisions, Edits, Papillary
@@ -28,18 +29,20 @@ class Contours:
     share : (frame, slice), how much of each slice's thickness counts
     confidence : (frame, slice), the chance that the contour, or its absence, is right
     share_error : (frame, slice), the root mean square by which a reader's share would differ
+    area_error : (frame, slice), the same for the area, as a share of it, beyond a good contour's
     """
 
     outlines: Array
     share: Array
     confidence: Array
     share_error: Array
+    area_error: Array
 
     @classmethod
     def whole(cls, points: Array) -> "Contours":
         """Contours that are certain, and count for all of their slices."""
-        images = points.shape[:2]
-        return cls(points, 1.0 * contours.exists(points), np.ones(images), np.zeros(images))
+        none = np.zeros(points.shape[:2])
+        return cls(points, 1.0 * contours.exists(points), none + 1, none, none)
 
     @cached_property
     def points(self) -> Array:
@@ -101,6 +104,8 @@ class Work(Opaque):
     findings : the notes that segmenting gave rise to
     papillary_pixels : (pixel, 4) frame, slice, row and column of the muscle inside the cavity;
         None if it was not sought
+    signs : by name, (frame, slice) measures of the images, as in `segmentation.signs`
+    lags : for each slice, how many frames it runs behind the others; empty if none does
     study, model : the images and the model, if they are at hand
     saved_digest : the digest of the images, for work that was opened without them
     lineage, step : the saved versions that it knows, and how many changes its editor had made
@@ -114,6 +119,8 @@ class Work(Opaque):
     orientation: Orientation | None
     findings: tuple[str, ...]
     papillary_pixels: Array | None = None
+    signs: Mapping[str, Array] = field(default_factory=dict)
+    lags: tuple[int, ...] = ()
     study: Study | None = None
     model: Model | None = None
     saved_digest: str = ""
@@ -135,6 +142,22 @@ class Work(Opaque):
         if structure in self.contours:
             return self.contours[structure]
         return Contours.whole(np.full_like(self.contours["endo"].outlines, np.nan))
+
+
+def in_step(work: Work) -> Work:
+    """Work in which each frame is the same moment of the beat on every slice."""
+    if not work.lags:
+        return work
+    ahead = [-lag for lag in work.lags]
+    found = {
+        name: Contours(*(delayed(getattr(each, spec.name), ahead) for spec in fields(each)))
+        for name, each in work.contours.items()
+    }
+    if (pixels := work.papillary_pixels) is not None:
+        frames = (pixels[:, 0] + np.take(ahead, pixels[:, 1])) % work.acquisition.shape[0]
+        pixels = np.c_[frames, pixels[:, 1:]]
+    signs = {name: delayed(sign, ahead) for name, sign in work.signs.items()}
+    return replace(work, contours=found, papillary_pixels=pixels, signs=signs, lags=())
 
 
 def settings(model_digest: str, theta: Theta, acquisition: Acquisition) -> dict[str, object]:

@@ -46,6 +46,8 @@ def with_earlier(result: Result, state: State, saved: Result, then: State) -> Re
         orientation=saved.orientation if same_insertion else result.orientation,
         findings=tuple(dict.fromkeys([*saved.findings, *[NOTE] * (not kept.all())])),
         papillary_pixels=muscle,
+        signs=saved.signs,
+        lags=saved.lags,
     )
 
 

@@ -34,10 +34,10 @@ def grab(result: Result, edits: Edits, at: Point, reach: float) -> Handle | None
     to_insertion = np.linalg.norm(result.insertions(image) - place)
     if at.frame == result.key_frames[0] and to_insertion <= 0.7 * reach:
         return lambda row, col: replace(edits, insertion=Point(*image, row, col))
-    # Where a crescent runs along its ring, it is the ring that can move.
+    # Where two contours run together, it is the earlier in the table that moves.
     gaps = {
-        name: float(contours.distances(place, outline)[0]) + 0.5 * bool(STRUCTURES[name].beside)
-        for name, found in result.contours.items()
+        name: float(contours.distances(place, outline)[0]) + 0.25 * order
+        for order, (name, found) in enumerate(result.contours.items())
         if contours.exists(outline := found.points[image])
     }
     to_wall = min(gaps.values(), default=np.inf)

@@ -148,23 +148,32 @@ def _spread(
 ) -> tuple[Array, Array]:
     """One wall's (frame, ray) labels with the corrections interpolated, and nearness to a pin."""
     frames, rays = np.nonzero(np.isfinite(wanted))
-    in_time = nearness_in_time(len(free), frames, energy.linked, energy.cyclic)
-    turn = polar.ANGLES[:, None] - polar.ANGLES[rays]
-    around = _matern(2 * np.abs(np.sin(turn / 2)) / reach.radians)
-
     radii = scale.radius_mm(free)
-    corrections = scale.radius_mm(wanted[frames, rays]) - radii[frames, rays]
-    likeness = in_time[frames] * around[rays] + 2e-3 * np.eye(len(rays))
-    field = (in_time * np.linalg.solve(likeness, corrections)) @ around.T
+    corrections = scale.radius_mm(wanted) - radii
+    field, nearness = interpolated(corrections, energy.linked, energy.cyclic, reach.radians)
     if reach.tapering:
         field *= np.minimum((radii + 1) / (radii[frames, rays].min() + 1), 1)
-    # Close pins that disagree would otherwise throw the wall far beyond either.
-    moved = radii + np.clip(field, corrections.min(initial=0), corrections.max(initial=0))
+    moved = radii + field
     moved = np.maximum(moved, np.minimum(radii, scale.radius_mm(wanted[frames, rays].min())) * 0.7)
     target = np.clip(scale.label_of(moved), 0, energy.unary.shape[-1] - 1)
     target[frames, rays] = wanted[frames, rays]
-    nearness = np.array([(around * row).max(axis=1) for row in in_time])
     return target, nearness
+
+
+def interpolated(
+    corrections: Array, linked: bool, cyclic: bool, radians: float
+) -> tuple[Array, Array]:
+    """A smooth (frame, ray) field through the corrections that are not NaN, and nearness to one."""
+    frames, rays = np.nonzero(np.isfinite(corrections))
+    known = corrections[frames, rays]
+    in_time = nearness_in_time(len(corrections), frames, linked, cyclic)
+    turn = polar.ANGLES[:, None] - polar.ANGLES[rays]
+    around = _matern(2 * np.abs(np.sin(turn / 2)) / radians)
+    likeness = in_time[frames] * around[rays] + 2e-3 * np.eye(len(rays))
+    field = (in_time * np.linalg.solve(likeness, known)) @ around.T
+    # Close pins that disagree would otherwise throw the wall far beyond either.
+    field = np.clip(field, known.min(initial=0), known.max(initial=0))
+    return field, np.array([(around * row).max(axis=1) for row in in_time])
 
 
 def nearness_in_time(count: int, frames: Array, linked: bool, cyclic: bool) -> Array:

@@ -1,5 +1,7 @@
 """Filters along the frame axis, which comes first, for cycles and for open sequences."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy.ndimage import convolve1d
 
@@ -23,3 +25,11 @@ def interpolated(values: Array, known: Array, frames: int, cyclic: bool) -> Arra
     columns = values.reshape(len(known), -1).T
     filled = [np.interp(np.arange(frames), known, column, period=period) for column in columns]
     return np.stack(filled, axis=1).reshape(frames, *values.shape[1:])
+
+
+def delayed(values: Array, lags: Sequence[int]) -> Array:
+    """(frame, slice, ...) values of a cycle, with each slice so many frames later."""
+    if not any(lags):
+        return values
+    frames = (np.arange(len(values))[:, None] - np.array(lags)) % len(values)
+    return np.asarray(values[frames, np.arange(len(lags))])

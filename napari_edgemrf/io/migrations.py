@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from ..analysis.intervals import READER_SCATTER, area_error_at
 from ..arrays import Array
 from ..data.work import Work, fingerprint
 from ..errors import EdgeMRFError
@@ -40,6 +41,7 @@ def model(facts: Facts) -> Facts:
         "calibration": {
             "temperature": dict.fromkeys(walls, 1.7),
             "quality": {"endo": (10.6, -2.6, -3.2)},
+            "scatter": READER_SCATTER if facts["networks"] else {},
         },
     }
 
@@ -75,6 +77,8 @@ def _work_from_1(facts: Facts, stored: ReadArray) -> tuple[Facts, ReadArray]:
         structure, _, part = name.partition("/")
         if part == "share_error":
             return np.zeros_like(stored("confidence", shape))
+        if part == "area_error":
+            return area_error_at(stored("confidence", shape))
         if part == "share":
             return stored("wall_coverage", (2, *shape))[_FORMAT_1_WALLS.index(structure)]
         return stored(part if part == "confidence" else structure, shape)
@@ -89,4 +93,5 @@ def _work_from_1(facts: Facts, stored: ReadArray) -> tuple[Facts, ReadArray]:
         ]
     if known["positions_mm"]:  # only DICOM had these, and its instance numbers were not kept
         known["instances"] = [[None] * known["shape"][0]] * known["shape"][1]
-    return facts | {"structures": _FORMAT_1_WALLS, "has_papillary": False, "revision": {}}, array
+    new = {"has_papillary": False, "signs": (), "lags": (), "revision": {}}
+    return facts | new | {"structures": _FORMAT_1_WALLS}, array

@@ -3,8 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from ..analysis import doubts
-from ..analysis.indices import LABELS, measure
+from ..analysis import checks, doubts
+from ..analysis.indices import LABELS
+from ..analysis.measurement import measure
 from ..data.work import Work, fingerprint, is_corrected
 
 Row = dict[str, Any]
@@ -62,11 +63,10 @@ class Record:
         if self.review == "accepted" and self.accepted != fingerprint(work):
             self.review = ""
         indices = measure(work)
-        reasons = doubts.reasons_to_check(work, indices)
         self.images = work.images_digest
         self.values = {
-            "status": doubts.status(reasons),
-            "message": " ".join(reasons),
+            "status": checks.status(indices.notes),
+            "message": " ".join(indices.notes),
             **indices.scalars(),
             "notes": " ".join(indices.notes),
             "confidence": doubts.overall_confidence(work, indices),

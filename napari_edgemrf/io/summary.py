@@ -5,7 +5,7 @@ import io
 from collections import Counter
 from pathlib import Path
 
-from ..analysis.indices import LABELS
+from ..analysis.indices import LABELS, MAIN, Indices
 from .atomic import write_text
 from .exports.report import template
 from .records import Row
@@ -37,7 +37,8 @@ def write_summary(folder: Path, rows: list[Row]) -> list[Row]:
     writer.writerow(COLUMNS)
     writer.writerows([_cell(row.get(key)) for key in COLUMNS] for row in by_name)
     write_text(folder / TABLE, table.getvalue())
-    write_text(folder / INDEX, template(INDEX).render(rows=rows, warnings=mixed_methods(rows)))
+    facts = {"rows": rows, "indices": [*map(Indices.of_row, rows)], "titles": MAIN}
+    write_text(folder / INDEX, template(INDEX).render(**facts, warnings=mixed_methods(rows)))
     return by_name
 
 

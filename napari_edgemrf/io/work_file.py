@@ -32,21 +32,25 @@ class _Description:
 
     structures: tuple[StructureName, ...]
     has_papillary: bool
+    signs: tuple[str, ...]
     revision: Revision
     acquisition: Acquisition
     provenance: Provenance
     edits: Edits
     orientation: Orientation | None
     findings: tuple[str, ...]
+    lags: tuple[int, ...]
     images_digest: str
 
 
 def write(path: PathLike, work: Work, revision: Revision) -> None:
     """Write the file, whole or not at all, over whatever is there."""
-    facts: Any = {spec.name: getattr(work, spec.name) for spec in fields(_Description)[3:]}
+    facts: Any = {spec.name: getattr(work, spec.name) for spec in fields(_Description)[4:]}
     has_papillary = work.papillary_pixels is not None
-    description = _Description(tuple(work.contours), has_papillary, revision, **facts)
-    arrays = {"centers": work.centers}
+    description = _Description(
+        tuple(work.contours), has_papillary, tuple(work.signs), revision, **facts
+    )
+    arrays = {"centers": work.centers} | {f"signs/{k}": sign for k, sign in work.signs.items()}
     if work.papillary_pixels is not None:
         arrays["papillary_pixels"] = work.papillary_pixels
     for name, found in work.contours.items():
@@ -73,6 +77,8 @@ def read(path: PathLike) -> Work:
         complete(known.provenance.theta)
         if "endo" not in known.structures:
             raise ValueError("it holds no endocardium")
+        if len(known.lags) not in (0, known.acquisition.shape[1]):
+            raise ValueError("its lags do not fit its slices")
         images = known.acquisition.shape[:2]
         found = {
             name: Contours(
@@ -80,6 +86,7 @@ def read(path: PathLike) -> Work:
                 array(f"{name}/share", images),
                 array(f"{name}/confidence", images),
                 array(f"{name}/share_error", images),
+                array(f"{name}/area_error", images),
             )
             for name in known.structures
         }
@@ -92,6 +99,8 @@ def read(path: PathLike) -> Work:
             known.orientation,
             known.findings,
             _pixels(file, known.acquisition.shape) if known.has_papillary else None,
+            {name: array(f"signs/{name}", images) for name in known.signs},
+            known.lags,
             saved_digest=known.images_digest,
         )
     work.lineage.note(known.revision, decisions_of(work), work.step)

@@ -13,6 +13,8 @@ from ..arrays import Array
 from ..data.acquisition import Acquisition
 from ..features.pins import nearness_in_time
 
+# No one image counts for more than these log odds.
+SUREST = 12
 # At ED and ES a slice counts in part between these two chances that it holds the structure.
 PARTIAL = (0.2, 0.8)
 # The frames within about this share of the contraction from ED or ES pool their odds.
@@ -21,7 +23,6 @@ PHASE_WIDTH = 0.15
 FARTHEST_SLICES = 2
 # How much of a decision is local in time. Only decisions that disagree need it.
 LOCAL = 0.02
-BASE_CUT_MM, APEX_CUT_MM = 8.0, 12.0
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,7 @@ class Extent:
 
 def chances(log_odds: Array, beat: Beat, temperature: float) -> Array:
     """The (phase, slice) chance of a structure, from each image's own (frame, slice) log odds."""
-    return in_one_run(beat.pool @ np.clip(log_odds, -8, 8) / temperature)
+    return in_one_run(beat.pool @ np.clip(log_odds, -SUREST, SUREST) / temperature)
 
 
 def in_one_run(log_odds: Array) -> Array:
@@ -149,20 +150,3 @@ def starts_at_base(depth_mm: Array, weights: Array) -> bool:
     places = np.arange(weights.shape[1])
     offsets = places - (weights * places).sum() / max(weights.sum(), 1e-9)
     return bool((weights * offsets * (depth_mm[..., 0] - depth_mm[..., 1])).sum() >= 0)
-
-
-def cut_short(depth_mm: Array, covered: Array, base_first: bool, slice_mm: float) -> list[str]:
-    """Notes for each end at which the last contour at ED shows that the ventricle goes on."""
-    held = np.flatnonzero(covered.mean(axis=0) >= 0.5)
-    ends = [(held[0], 0), (held[-1], covered.shape[1] - 1)] if len(held) else []
-    notes = []
-    for side, (last, edge) in enumerate(ends if base_first else ends[::-1]):
-        name, limit_mm = [("base", BASE_CUT_MM), ("apex", APEX_CUT_MM)][side]
-        # Inside the stack, leaving out one doubtful slice is a decision, not an accident.
-        if depth_mm[:, last, side].mean() > limit_mm + (last != edge) * min(slice_mm, 10):
-            what = "stack seems" if last == edge else f"contours, which end at slice {last}, seem"
-            notes.append(
-                f"The {what} to stop short of the {name}, so the volumes and the mass may be too "
-                "small and the ejection fraction wrong."
-            )
-    return notes

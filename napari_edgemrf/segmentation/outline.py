@@ -1,18 +1,19 @@
 """Solve one slice: from its costs, θ and pins to each structure's contour on every frame."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy.special import expit
 
 from ..arrays import Array
-from ..data.edits import Drawing, Edits
+from ..data.edits import Drawing, Edits, Pin
 from ..data.model import IMAGE_WEIGHTS, Theta
 from ..data.structures import STRUCTURES, crescents
 from ..features import pins
 from ..geometry import polar
 from ..mrf import Energy, Solution, solve
-from . import crescent, papillary
+from . import crescent, outflow, papillary, signs
 from .costs import Costs
 
 
@@ -24,9 +25,10 @@ class Outline:
     ----------
     presence, depth_mm, insertions : as in `features.learned.Prediction`
     points : by structure, (frame, point, 2); empty for a slice that was not solved
-    signs : by structure, (frame, 3) signs of its quality: 1, the logarithm of the solver's
+    evidence : by structure, (frame, 3) evidence of its quality: 1, the logarithm of the solver's
         expected error, and how little the network likes the contour
     papillary : as from `papillary.find`
+    signs : by name, as in `signs`
     """
 
     centers: Array
@@ -34,8 +36,9 @@ class Outline:
     depth_mm: Array
     insertions: Array
     points: dict[str, Array] = field(default_factory=dict)
-    signs: dict[str, Array] = field(default_factory=dict)
+    evidence: dict[str, Array] = field(default_factory=dict)
     papillary: Array = field(default_factory=lambda: np.zeros((0, 3), np.int16))
+    signs: dict[str, Array] = field(default_factory=dict)
 
     @classmethod
     def empty(cls, centers: Array, presence: dict[str, Array]) -> "Outline":
@@ -52,28 +55,55 @@ def sweeps_for(theta: Theta, linked: bool) -> int:
     return 40 if not linked else 2 if theta["learned"] else 8
 
 
-def solve_rings(costs: Costs, theta: Theta, edits: Edits) -> tuple[Energy, Solution, pins.Anchors]:
+def solve_rings(
+    costs: Costs, theta: Theta, marks: Sequence[Pin | Drawing]
+) -> tuple[Energy, Solution, pins.Anchors]:
     """The energy of a slice's rings with their pins, and the solution."""
-    energy, sweeps, grid = costs.energy(theta), sweeps_for(theta, costs.linked), costs.model.grid
-    anchors = pins.anchor(edits.pins, costs.rings, costs.centers, costs.pixel_mm, grid)
+    energy, grid = costs.energy(theta), costs.model.grid
+    anchors = pins.anchor(marks, costs.rings, costs.centers, costs.pixel_mm, grid)
     if np.isfinite(anchors.labels).any():
-        # Dragging a pin does not change the solution without pins, so that one is kept.
-        if costs.unpinned is None or costs.unpinned[0] != theta:
-            costs.unpinned = dict(theta), solve(energy, max_sweeps=sweeps).fine
-        energy = pins.pinned(energy, costs.unpinned[1], anchors, grid, pins.RING_REACH)
-    return energy, solve(energy, max_sweeps=sweeps), anchors
+        energy = pins.pinned(energy, _unpinned(costs, theta), anchors, grid, pins.RING_REACH)
+    return energy, solve(energy, max_sweeps=sweeps_for(theta, costs.linked)), anchors
+
+
+def _unpinned(costs: Costs, theta: Theta) -> Array:
+    """The rings' labels without pins. Dragging a pin does not change them, so they are kept."""
+    if costs.unpinned is None or costs.unpinned[0] != theta:
+        costs.unpinned = dict(theta), solve_rings(costs, theta, ())[1].fine
+    return costs.unpinned[1]
+
+
+def _rings(
+    costs: Costs, images: Array, theta: Theta, marks: Sequence[Pin | Drawing]
+) -> tuple[Solution, Array, Array]:
+    """The solution, its (wall, frame, ray) radii in mm, and the walls' points."""
+    grid, opened = costs.model.grid, None
+    closing: list[Pin] = []
+    if marks and outflow.is_near(costs):
+        free_mm = grid.radius_mm(_unpinned(costs, theta).swapaxes(0, 1))
+        opened = outflow.openness(costs, images, free_mm, marks)
+        closing = outflow.pins_on(opened, costs, marks)
+    _, solution, anchors = solve_rings(costs, theta, [pin for pin in marks if pin not in closing])
+    labels, angles = (each.swapaxes(0, 1) for each in pins.place(solution.fine, anchors))
+    radii_mm = walls_mm = grid.radius_mm(labels)
+    if opened is None and outflow.is_near(costs):
+        opened = outflow.openness(costs, images, grid.radius_mm(solution.fine.swapaxes(0, 1)), ())
+    if opened is not None and opened.any():
+        walls_mm, angles = outflow.closed(radii_mm, angles, opened, anchors, closing, costs)
+    # A crescent lies against the wall as it would be without the opening.
+    radii_mm = np.array([*walls_mm[:-1], np.maximum(radii_mm, walls_mm)[-1]])
+    return solution, radii_mm, polar.to_points(walls_mm, angles, costs.centers, costs.pixel_mm)
 
 
 def outline(costs: Costs, images: Array, theta: Theta, edits: Edits) -> Outline:
     """Solve a slice whose (frame, row, col) pixels are `images`."""
-    _, solution, anchors = solve_rings(costs, theta, edits)
-    labels, angles = (each.swapaxes(0, 1) for each in pins.place(solution.fine, anchors))
-    radii_mm = costs.model.grid.radius_mm(labels)
-    walls = polar.to_points(radii_mm, angles, costs.centers, costs.pixel_mm)
+    solution, radii_mm, walls = _rings(costs, images, theta, edits.pins)
     radii, points = (dict(zip(costs.rings, each, strict=True)) for each in (radii_mm, walls))
-    signs = {"endo": _signs(costs, theta, solution, _cost_along(costs, solution))}
+    evidence = {"endo": _evidence(costs, theta, solution, _cost_along(costs, solution))}
     if not (predicted := costs.prediction):
-        return replace(Outline.empty(costs.centers, {}), points=points, signs=signs)
+        return replace(
+            Outline.empty(costs.centers, {}), points=points, evidence=evidence, signs=costs.changes
+        )
 
     for name in crescents(costs.model.structures):
         ring = str(STRUCTURES[name].beside)
@@ -92,14 +122,18 @@ def outline(costs: Costs, images: Array, theta: Theta, edits: Edits) -> Outline:
         for frame, newest in {pin.frame: pin for pin in own}.items():
             if isinstance(newest, Drawing):
                 points[name][frame] = crescent.as_drawn(newest, points[ring][frame])
-        signs[name] = _signs(costs, theta, solution, _haziness(predicted.cost[name]))
+        evidence[name] = _evidence(costs, theta, solution, _haziness(predicted.cost[name]))
 
-    muscle = papillary.find(images, costs.centers, costs.pixel_mm, radii["endo"], radii["epi"])
+    greys = signs.Greys(images, costs.centers, costs.pixel_mm, radii["endo"], radii["epi"])
+    seen = costs.changes | signs.quality(greys, radii["epi"])
+    seen |= dict(zip(("base_mm", "apex_mm"), predicted.depth_mm.T, strict=True))
+    for name in (name for name in points if not STRUCTURES[name].inside):
+        seen[f"{name}_margin"] = signs.margin(images, points[name])
     facts = predicted.presence, predicted.depth_mm, predicted.insertions
-    return Outline(costs.centers, *facts, points, signs, muscle)
+    return Outline(costs.centers, *facts, points, evidence, papillary.find(greys), seen)
 
 
-def _signs(costs: Costs, theta: Theta, solution: Solution, dislike: Array) -> Array:
+def _evidence(costs: Costs, theta: Theta, solution: Solution, dislike: Array) -> Array:
     # The same θ times any number gives the same contours, and must give the same confidence.
     own = costs.model.theta
     unit = np.mean([theta[name] / own[name] for name in IMAGE_WEIGHTS if own[name]] or 1)

@@ -21,16 +21,20 @@ class Steps:
         self._done = 0
         self._lock = threading.Lock()
 
+    def advance(self) -> None:
+        """Count one step."""
+        with self._lock:
+            self._done += 1
+            if self._progress:
+                self._progress(self._done, max(self.total, self._done))
+
     def map(self, job: Callable[[Item], Answer], items: Iterable[Item]) -> list[Answer]:
         """`job` of each item, in order."""
         from dask.threaded import get
 
         def counted(item: Item) -> Answer:
             answer = job(item)
-            with self._lock:
-                self._done += 1
-                if self._progress:
-                    self._progress(self._done, max(self.total, self._done))
+            self.advance()
             return answer
 
         jobs = {f"slice-{i:04}": (partial(counted, item),) for i, item in enumerate(items)}

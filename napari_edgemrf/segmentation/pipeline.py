@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .. import __version__
+from ..analysis import checks
 from ..arrays import Array
 from ..data.edits import Edits, Point
 from ..data.model import Model, Theta
@@ -161,12 +162,18 @@ class Pipeline:
         """The result from each slice's latest outline."""
         model, scatter = self.model, self.model.calibration.scatter
         made = Provenance(model.name, model.digest, dict(theta), __version__, scatter=scatter)
-        return assemble(self.outlines, self.study, model, self.survey(edits), edits, made)
+        result = assemble(self.outlines, self.study, model, self.survey(edits), edits, made)
+        if checks.scrambling(result) > checks.SWAPPED:
+            raise EdgeMRFError(
+                "The frames differ far more than the slices do, so the axes of time and of slices "
+                "seem to be swapped. Save the images with those two axes the other way round."
+            )
+        return result
 
     def explain(self, z: int, theta: Theta, edits: Edits) -> Explanation:
         """The costs and the chosen path of one slice."""
         costs, own = self.costs(z, edits), edits.on_slice(z)
-        energy, solution, _ = solve_rings(costs, theta, own)
+        energy, solution, _ = solve_rings(costs, theta, own.pins)
         names = ["learned"] * bool(self.model.networks) + list(paper.FEATURES)
         maps = {name: costs.feature(name) for name in names}
         terms = {}

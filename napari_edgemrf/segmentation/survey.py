@@ -44,7 +44,7 @@ class Survey:
     presence : by structure, its (frame, slice) log odds, from a few frames
     base_first, mirrored : how to turn the study so that the network always sees it one way round.
         Flipping a study or reversing its slices then changes nothing.
-    detected : whether the networks recognised a ventricle
+    detection : how surely the networks recognised a ventricle, as `detection_score`
     """
 
     centers: Array
@@ -52,7 +52,12 @@ class Survey:
     presence: dict[str, Array]
     base_first: bool = True
     mirrored: bool = False
-    detected: bool = True
+    detection: float = 1
+
+    @property
+    def detected(self) -> bool:
+        """Whether that is sure enough."""
+        return self.detection >= MIN_DETECTION
 
     @cached_property
     def candidates(self) -> Array:
@@ -122,6 +127,9 @@ def _by_networks(
             found, size_mm = _at_scale(images, model, pixel_mm * zoom, clicks, steps)
             zoom = model.heart_mm / (size_mm or model.heart_mm)
         found = replace(found, pixel_mm=found.pixel_mm * zoom)
+    if slices < scale.MIN_SLICES and acquisition.spacing and pixel_mm[0] != acquisition.spacing[1]:
+        # Among several scales, something in a lone image will look a little like a ventricle.
+        found = replace(found, detection=found.detection / 2)
     if not found.detected and not (clicks and np.ptp(images)):
         raise NoVentricleError(NO_VENTRICLE)
 
@@ -163,7 +171,7 @@ def _at_scale(
         presence,
         base_first=extent.starts_at_base(depth_mm, weights),
         mirrored=bool((inferior * np.conj(anterior)).imag > 0),
-        detected=detection_score(predictions, weights, heat) >= MIN_DETECTION,
+        detection=detection_score(predictions, weights, heat),
     )
     seen = (weights > 0.5).sum(axis=1).max() >= scale.SIZING_SLICES
     return found, scale.heart_size_mm(np.stack(radii_mm, axis=1) * weights) if seen else 0

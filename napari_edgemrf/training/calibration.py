@@ -1,4 +1,4 @@
-"""Fit how far a model's odds, signs of quality and numbers can be believed.
+"""Fit how far a model's odds, evidence of quality and numbers can be believed.
 
 Few studies are held out, so each fit leans towards what was known before it.
 """
@@ -11,9 +11,11 @@ import numpy as np
 from scipy.optimize import minimize, minimize_scalar
 from scipy.special import log_expit
 
-from ..analysis.intervals import READER_SCATTER, relative_error
+from ..analysis import intervals
+from ..analysis.intervals import READER_SCATTER
 from ..arrays import Array
 from ..data.model import Calibration, Model
+from ..data.work import in_step
 from ..errors import NoVentricleError
 from ..io.readers.labelled import Case
 from ..result import Result
@@ -49,7 +51,7 @@ def calibrated(model: Model, cases: Sequence[Case]) -> Model:
         if labelled := [trial for trial in trials if trial.case.drawn[name]]:
             if model.networks:
                 temperature[name] = _temperature(labelled, name, temperature.get(name, 1))
-            if any(name in outline.signs for outline in labelled[0].outlines):
+            if any(name in outline.evidence for outline in labelled[0].outlines):
                 quality[name] = _quality(labelled, name, quality.get(name, (0, 0, 0)))
     scatter = _scatter(trials) if model.networks else {}
     return replace(model, calibration=Calibration(temperature, quality, scatter))
@@ -67,7 +69,8 @@ def _temperature(trials: Sequence[_Trial], name: str, prior: float) -> float:
     def surprise(log_temperature: float) -> float:
         total = 0.5 * ((log_temperature - np.log(prior)) / TEMPERATURE_PRIOR_SPREAD) ** 2
         for odds, held in pairs:
-            chance = extent.in_one_run(np.clip(odds, -8, 8) / np.exp(log_temperature))[0]
+            bounded = np.clip(odds, -extent.SUREST, extent.SUREST)
+            chance = extent.in_one_run(bounded / np.exp(log_temperature))[0]
             total -= np.log(np.where(held, chance, 1 - chance) + 1e-3).sum()
         return float(total)
 
@@ -77,34 +80,43 @@ def _temperature(trials: Sequence[_Trial], name: str, prior: float) -> float:
 def _quality(
     trials: Sequence[_Trial], name: str, prior: Sequence[float]
 ) -> tuple[float, float, float]:
-    """A logistic regression, from the signs of quality to whether a contour's Dice is good."""
+    """A logistic regression, from the evidence of quality to whether a contour's Dice is good."""
     rows, outcomes = [], []
     for trial in trials:
         for (t, z), reference in trial.case.drawn[name].items():
-            if name in (outline := trial.outlines[z]).signs:
+            if name in (outline := trial.outlines[z]).evidence:
                 dice = contour_dice(outline.points[name][t], reference, trial.case.study.shape[2:])
-                rows.append(outline.signs[name][t])
+                rows.append(outline.evidence[name][t])
                 outcomes.append(1 if dice >= BAD_DICE else -1)
-    signs = np.reshape(rows, (-1, 3)) * np.array(outcomes)[:, None]
+    evidence = np.reshape(rows, (-1, 3)) * np.array(outcomes)[:, None]
 
     def surprise(weights: Array) -> float:
         leaning = 0.5 * (((weights - prior) / QUALITY_PRIOR_SPREAD) ** 2).sum()
-        return float(leaning - log_expit(signs @ weights).sum())
+        return float(leaning - log_expit(evidence @ weights).sum())
 
     first, second, third = minimize(surprise, np.array(prior, float)).x.round(3).tolist()
     return first, second, third
 
 
 def _scatter(trials: Sequence[_Trial]) -> dict[str, float]:
-    """Each index's root mean square error, with a few studies' worth of two readers' scatter."""
-    pairs = [(trial.result.indices(), reference_indices(trial.case)) for trial in trials]
-    scatter = {}
-    for name, prior in READER_SCATTER.items():
-        errors = [
-            relative_error(name, found, theirs[name])
-            for ours, theirs in pairs
-            if name in theirs and (found := getattr(ours, name))
-        ]
-        squares = PRIOR_STUDIES * prior**2 + np.square(errors).sum()
-        scatter[name] = round(float(np.sqrt(squares / (PRIOR_STUDIES + len(errors)))), 4)
-    return scatter
+    """The floor of each index's error, beside each study's own doubt, that is likeliest.
+
+    A few studies' worth of two readers' scatter go in too.
+    """
+    rows: dict[str, list[tuple[float, float]]] = {
+        name: [(prior, 0)] * PRIOR_STUDIES for name, prior in READER_SCATTER.items()
+    }
+    for trial in trials:
+        ours, theirs = trial.result.indices(), reference_indices(trial.case)
+        for name, own in intervals.doubt(in_step(trial.result), ours).items():
+            if name in theirs and (found := getattr(ours, name)):
+                unit = intervals.unit_of(name, found)
+                rows[name].append(((found - theirs[name]) / unit, own / unit))
+
+    def likeliest(errors: Array, doubts: Array) -> float:
+        floors = np.abs(errors).max() * np.geomspace(0.01, 1, 200)[:, None]
+        variance = floors**2 + doubts**2
+        surprise = (errors**2 / variance + np.log(variance)).sum(axis=1)
+        return round(float(floors[surprise.argmin(), 0]), 4)
+
+    return {name: likeliest(*np.transpose(pairs)) for name, pairs in rows.items()}

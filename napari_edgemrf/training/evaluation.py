@@ -8,8 +8,9 @@ import numpy as np
 
 from .. import contours
 from ..analysis import metrics, regional
-from ..analysis.indices import MIN_SLICES, MYOCARDIUM_G_PER_ML, Indices, ml_per_pixel
+from ..analysis.indices import Indices, interval_names
 from ..analysis.metrics import Agreement
+from ..analysis.volumes import MIN_SLICES, MYOCARDIUM_G_PER_ML, ml_per_pixel
 from ..arrays import Array, PathLike
 from ..data.model import Model, Theta
 from ..data.structures import STRUCTURES
@@ -156,7 +157,7 @@ def reference_indices(case: Case) -> dict[str, float]:
     for name, prefix in [("endo", ""), ("rv", "rv_")]:
         if (edv := volumes[name][ed]) and (esv := volumes[name][es]):
             known[f"{prefix}ef_percent"] = 100 * (1 - esv / edv)
-            known |= {f"{prefix}edv_ml": edv, f"{prefix}esv_ml": esv}
+            known |= {f"{prefix}edv_ml": edv, f"{prefix}esv_ml": esv, f"{prefix}sv_ml": edv - esv}
     if volumes["epi"][ed]:
         known["mass_g"] = MYOCARDIUM_G_PER_ML * (volumes["epi"][ed] - volumes["endo"][ed])
     return {k: v for k, v in known.items() if case.study.spacing or not k.endswith(("_ml", "_g"))}
@@ -196,6 +197,12 @@ def _index_scores(case: Case, result: Result | None, model: Model) -> dict[str, 
                 scores[f"{name}_error"] = (found - theirs + frames // 2) % frames - frames // 2
         elif slices >= MIN_SLICES and ("rv" in model.structures or not name.startswith("rv_")):
             scores[f"{name}_error"] = float((found or 0) - theirs)
+            low, high = (getattr(ours, end) for end in interval_names(name))
+            stem = name.rpartition("_")[0]
+            scores[f"{stem}_in_interval_percent"] = 100.0 * (
+                low is not None and low <= theirs <= high
+            )
+            scores |= {} if low is None else {f"{stem}_interval_width": high - low}
     return scores
 
 

@@ -129,7 +129,7 @@ def test_drawing_dropping_and_setting_es(opened, qtbot):
     result = opened.settle()
     assert np.flatnonzero(~contours.exists(result.endo[:, 2])).tolist() == [0, 1, 3, 8, 9]
     assert result.indices().es_frame == 3
-    assert opened.bench.headline.value == result.indices().headline()
+    assert opened.bench.headline.value == f"{result.status}: {result.indices().headline()}"
     assert len(opened.viewer.layers["contours"].data) == 1  # the right ventricle
 
 

@@ -112,17 +112,20 @@ def test_the_insertion_point_can_be_dragged_and_turns_the_segments(dicom_result)
 
 
 def test_doubts_are_walked_by_the_ejection_fraction_at_stake(result):
-    confidence = np.ones_like(result.confidence)
-    confidence[3, 4] = confidence[7, 8] = confidence[7, 0] = 0.5
-    editor = em.Editor(
-        replace(
-            result,
-            contours={**result.contours, "endo": replace(result.of("endo"), confidence=confidence)},
-        )
-    )
+    error = np.zeros_like(result.confidence)
+    error[7, 0], error[7, 1], error[0, 7] = 0.5, 0.3, 0.3
+    endo = replace(result.of("endo"), share_error=error, area_error=0 * error)
+    editor = em.Editor(replace(result, contours={"endo": endo}))
     walk = [editor.next_doubt() for _ in range(4)]
-    assert [(doubt.frame, doubt.slice) for doubt in walk] == [(7, 0), (7, 8), (3, 4), (7, 0)]
+    assert [(doubt.frame, doubt.slice) for doubt in walk] == [(7, 0), (7, 1), (0, 7), (7, 0)]
     assert walk[0].left_out
+
+
+def test_fitting_theta_to_one_small_pin_changes_nothing(dicom_result):
+    editor = em.Editor(dicom_result)
+    drag_wall(editor, by=(-0.5, -0.5))
+    before, after = editor.fit_theta()
+    assert (before, editor.state.theta) == (after, dicom_result.theta)
 
 
 def test_fitting_theta_comes_closer_to_the_corrections_and_saves_as_a_model(small, tmp_path):

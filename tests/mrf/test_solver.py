@@ -1,4 +1,5 @@
 import itertools
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -6,7 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from min_cut import exact_labels
 
+import napari_edgemrf as em
 from napari_edgemrf.mrf import Energy, solve
+from napari_edgemrf.segmentation import Pipeline
+from napari_edgemrf.segmentation.outline import sweeps_for
 
 
 @st.composite
@@ -105,3 +109,22 @@ def test_min_marginals_show_where_the_wall_is_in_doubt():
     unary[..., :5, :] = 0
     spread = solve(Energy(unary, spatial=0.05)).spread()[0, 0]
     assert spread[2] > 3 * spread[10]
+
+
+@pytest.mark.parametrize("z", [1, 3, 6])
+def test_the_sweeps_that_ship_come_close_to_a_minimum_cut(small, z):
+    model = em.load_model()
+    energy = Pipeline(small.study, model).costs(z, em.Edits()).energy(model.theta)
+    # One wall, every fourth ray and the labels that it can reach, or the cut would take minutes.
+    unary = energy.unary[:, :1, ::4, 20:100]
+    unary = unary - unary.min(axis=-1, keepdims=True)
+    energy = replace(
+        energy,
+        unary=unary,
+        mu=0.0,
+        drift=energy.drift[:, :1],
+        frame_beam=int(energy.frame_beam.max()),
+    )
+    optimum = energy_of(energy, exact_labels(energy)[0][None])[0]
+    solution = solve(energy, max_sweeps=sweeps_for(model.theta, linked=True))
+    assert energy_of(energy, solution.labels[None])[0] == pytest.approx(optimum, rel=0.02)

@@ -114,8 +114,7 @@ def test_long_axis_views_raise(data, series):
 @pytest.mark.parametrize("order", [1, -1])
 def test_a_stack_cut_short_gets_a_note(phantom, kept, end, order):
     pixels = np.asarray(phantom.study.images)[::2, kept][:, ::order]
-    (note,) = em.segment(em.Study(pixels, phantom.study.spacing)).notes
-    assert f"short of the {end}" in note
+    assert f"short of the {end}" in em.segment(em.Study(pixels, phantom.study.spacing)).notes[0]
 
 
 @pytest.mark.parametrize(

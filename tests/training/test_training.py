@@ -1,4 +1,5 @@
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ import napari_edgemrf as em
 from napari_edgemrf.cli import main
 from napari_edgemrf.io.readers.labelled import find_cases
 from napari_edgemrf.segmentation.fitting import random_search
+from napari_edgemrf.training.evaluation import evaluate_cases
 
 
 @pytest.fixture(scope="module")
@@ -37,6 +39,8 @@ def test_fine_tuning_learns_a_users_convention(tight, tmp_path):
     )
     assert after < before / 2
     assert em.load_model(path).licence == "CC-BY-NC-SA-4.0"
+    assert em.load_model(path).calibration != em.load_model().calibration
+    assert em.segment(find_cases(tight)[0]().study, model=path).indices().rv_edv_ml > 50
 
 
 def test_the_paper_model_trains_without_a_network(tight):
@@ -48,10 +52,13 @@ def test_the_paper_model_trains_without_a_network(tight):
 
 def test_training_from_nothing_repeats_from_its_seed(tight):
     pytest.importorskip("torch")
-    from napari_edgemrf.training.networks import from_nothing
+    from napari_edgemrf.training.networks import Effort, from_nothing
 
-    cases = [load() for load in find_cases(tight)]
-    first, again, other = (from_nothing(cases, [], 2, seed, None) for seed in (1, 1, 2))
+    cases, blank = [load() for load in find_cases(tight)], replace(em.load_model(), networks={})
+    first, again, other = (
+        from_nothing(blank, cases, [], lambda model: model, Effort(2, seed, None)).networks
+        for seed in (1, 1, 2)
+    )
     assert first == again != other
 
 
@@ -60,10 +67,18 @@ def test_a_network_that_has_learned_nothing_is_not_saved_as_a_model(tight):
         em.train(tight, start=None, steps=1, iterations=1)
 
 
+def test_a_refused_study_counts_as_a_failure(tight):
+    case = find_cases(tight)[0]()
+    blank = replace(case, study=em.Study(np.zeros(case.study.shape), case.study.spacing))
+    alone, both = (evaluate_cases(cases, em.load_model()) for cases in ([case], [case, blank]))
+    assert both.not_found == ["study"]
+    assert both.summary()["endo_dice_all"] == pytest.approx(alone.summary()["endo_dice_all"] / 2)
+
+
 def test_sunnybrooks_official_layout_has_contours_in_a_tree_of_their_own(data, tmp_path):
     source = data / "sunnybrook/train/SC-HF-I-01"
     shutil.copytree(source / "DICOM", tmp_path / "images/SC-HF-I-01/DICOM")
     shutil.copytree(source / "contours-manual", tmp_path / "truth/SC-HF-I-1/contours-manual")
     (case,) = (load() for load in find_cases(tmp_path))
     expected = np.loadtxt(source / "contours-manual/IRCCI-expert/IM-0001-0048-icontour-manual.txt")
-    np.testing.assert_array_equal(case.endo[7, 11 - 2], expected[:, ::-1])
+    np.testing.assert_array_equal(case.drawn["endo"][7, 11 - 2], expected[:, ::-1])

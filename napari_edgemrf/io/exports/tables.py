@@ -31,7 +31,6 @@ def write_indices(result: Result, path: Path) -> None:
     facts = {
         **indices.scalars(),
         "status": result.status,
-        "reasons": result.reasons,
         "notes": result.notes,
         "confidence": result.overall_confidence,
         "edited": is_corrected(result),
