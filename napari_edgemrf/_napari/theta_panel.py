@@ -87,7 +87,9 @@ class ThetaPanel(Panel):
     def _fit(self) -> None:
         def report(distances: tuple[float, float]) -> None:
             self.session.tell(
-                "Without their pins, your contours were {:.2f} mm away and are now {:.2f} mm. "
+                "θ is unchanged: no other weights come clearly closer to corrections left out."
+                if distances[0] == distances[1]
+                else "Without their pins, your contours were {:.2f} mm away and are now {:.2f} mm. "
                 "Save model… keeps these weights.".format(*distances)
             )
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -22,6 +23,7 @@ from .parallel import Steps
 
 FIRST_SPREAD, LAST_SPREAD = 1.2, 0.15
 WORTHWHILE = 0.02
+REAL_GAIN, REAL_GAIN_MM = 0.1, 0.15
 PROBES = 32
 
 
@@ -41,6 +43,11 @@ class Target:
         found = polar.to_contours(labels.swapaxes(0, 1), centers, costs.pixel_mm, grid=grid)
         found *= self.pixel_mm
         return [float(contours.distances(p, found[at]).mean()) for at, p in self.wanted.items()]
+
+
+def mean_distance(targets: Sequence[Target], theta: Theta) -> float:
+    """In mm, over all the wanted contours."""
+    return float(np.concatenate(Steps().map(lambda t: t.distances(theta), targets)).mean())
 
 
 def random_search(
@@ -81,10 +88,7 @@ def fit(
     An `optional` weight goes back to its start unless moving it earns something worthwhile. That
     keeps a flat direction from wandering, and a feature that starts at 0 from costing time.
     """
-
-    def error(theta: Theta) -> float:
-        return float(np.concatenate(Steps().map(lambda t: t.distances(theta), targets)).mean())
-
+    error = partial(mean_distance, targets)
     before = error(start)
     best, lowest = random_search(error, start, free, iterations, seed, progress)
     allowed = lowest * (1 + WORTHWHILE)
@@ -125,6 +129,7 @@ def fit_corrections(
 ) -> tuple[Model, float, float]:
     """A model whose θ comes closest to the corrected contours, unaided by their pins.
 
+    θ stays unless fitting either half of the corrections brings the other half clearly closer.
     Also gives their mean distance in mm before and after.
     """
     walls: dict[str, Drawn] = {name: {} for name in rings(model.structures)}
@@ -134,6 +139,34 @@ def fit_corrections(
     if not any(walls.values()) or result.study is None:
         raise EdgeMRFError("There are no corrections to fit θ to. Pin or draw a contour first.")
     targets = targets_of(Pipeline(result.study, model), result.edits, walls)
-    free = {weight.name for weight in model.weights} - {"learned"}
-    theta, before, after = fit(targets, result.theta, free, iterations, 0, progress, sorted(free))
-    return replace(model, theta=theta), before, after
+    free = sorted({weight.name for weight in model.weights} - {"learned"})
+    start, halves, steps = result.theta, _halves(targets), Steps(2 * iterations, progress)
+
+    def search(among: Sequence[Target], effort: int) -> dict[str, float]:
+        return fit(among, start, free, effort, 0, lambda *_: steps.advance(), free)[0]
+
+    before = mean_distance(targets, start)
+    left_out = [mean_distance(b, search(a, iterations // 2)) for a, b in (halves, halves[::-1])]
+    gains = [
+        mean_distance(half, start) - after
+        for half, after in zip(halves[::-1], left_out, strict=True)
+    ]
+    if min(gains) <= 0 or np.mean(gains) < max(REAL_GAIN_MM, REAL_GAIN * before):
+        return replace(model, theta=start), before, before
+    theta = search(targets, iterations)
+    return replace(model, theta=theta), before, mean_distance(targets, theta)
+
+
+def _halves(targets: Sequence[Target]) -> list[list[Target]]:
+    """Every other slice; or of one slice, the two halves of each contour."""
+    if len(targets) > 1:
+        return [list(targets[0::2]), list(targets[1::2])]
+    (target,) = targets
+    return [
+        [
+            replace(
+                target, wanted={at: np.array_split(p, 2)[half] for at, p in target.wanted.items()}
+            )
+        ]
+        for half in (0, 1)
+    ]
