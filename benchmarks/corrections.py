@@ -1,9 +1,11 @@
-"""How much pins help: a simulated user on bad contours, and a misleading edge on the phantom.
+"""How much corrections help: pins on bad contours, the first three doubts, and the basal slice.
 
 Usage: corrections.py [--validation]. It needs EDGEMRF_DATA.
 """
 
 import json
+from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 from studies import labelled_cases
@@ -11,8 +13,9 @@ from studies import labelled_cases
 import napari_edgemrf as em
 from napari_edgemrf import contours
 from napari_edgemrf.analysis.metrics import mean_distance
+from napari_edgemrf.editor.handles import included
 from napari_edgemrf.segmentation import Pipeline
-from napari_edgemrf.training.evaluation import BAD_DICE, contour_dice
+from napari_edgemrf.training.evaluation import BAD_DICE, contour_dice, reference_indices
 
 
 def pin_worst_points(pipeline, image, truth):
@@ -35,7 +38,7 @@ def simulated_user(cases, model):
     for case in cases:
         pipeline = Pipeline(case.study, em.load_model(model))
         start = pipeline.run(pipeline.model.theta, em.Edits())
-        for image, truth in case.endo.items():
+        for image, truth in case.drawn["endo"].items():
             found = start.endo[image]
             if (
                 contours.exists(found)
@@ -45,6 +48,62 @@ def simulated_user(cases, model):
                     [distance_mm(r, image, truth) for r in pin_worst_points(pipeline, image, truth)]
                 )
     return np.array(distances)
+
+
+def settled(edits, doubt, case, phases):
+    """The edits with a doubt decided as the expert did. `phases` maps our ED and ES to theirs."""
+    frame, z = phases.get(doubt.frame), doubt.slice
+    if frame is None:
+        return edits
+    drawn = case.drawn[doubt.structure].get((frame, z))
+    if drawn is not None:
+        drawing = em.Drawing(doubt.structure, doubt.frame, z, drawn)
+        edits = replace(edits, pins=[*edits.pins, drawing])
+    structure = None if doubt.structure == "endo" else doubt.structure
+    return included(edits, [doubt.frame], z, drawn is not None, structure)
+
+
+def simulated_reader(cases, model):
+    """(study, doubts settled) errors of the ejection fraction and widths of its interval."""
+    errors, widths = [], []
+    for case in cases:
+        pipeline, theirs = Pipeline(case.study, em.load_model(model)), reference_indices(case)
+        results, visited = [pipeline.run(pipeline.model.theta, em.Edits())], set()
+        for _ in range(3):
+            last = results[-1]
+            phases = dict(
+                zip(last.key_frames, (theirs["ed_frame"], theirs["es_frame"]), strict=True)
+            )
+            if doubt := next((each for each in last.doubts() if each.place not in visited), None):
+                visited.add(doubt.place)
+                with suppress(em.EdgeMRFError):  # a drawing that the model cannot hold
+                    last = pipeline.run(last.theta, settled(last.edits, doubt, case, phases))
+            results.append(last)
+        found = [result.indices() for result in results]
+        errors.append([abs(each.ef_percent - theirs["ef_percent"]) for each in found])
+        widths.append([each.ef_high_percent - each.ef_low_percent for each in found])
+    return np.array(errors), np.array(widths)
+
+
+def basal_decisions(study):
+    """For leaving out the last basal slice and counting the next, at ED and at ES: the volume's
+    change as a share of the slice's worth, and the growth of the curve's steepest step."""
+    pipeline = Pipeline(study, em.load_model())
+    start = pipeline.run(pipeline.model.theta, em.Edits())
+    before, outward, rows = start.indices(), -1 if start.orientation.base_first else 1, []
+    for frame, name in zip(start.key_frames, ("edv_ml", "esv_ml"), strict=True):
+        share = start.coverage["endo"][frame]
+        last = np.flatnonzero(share >= 0.5)[0 if outward < 0 else -1]
+        for z, counts in [(last, False), (last + outward, True)]:
+            if 0 <= z < len(share):
+                result = pipeline.run(start.theta, included(em.Edits(), [frame], z, counts, None))
+                whole_ml = result.of("endo").area_px[frame, z] * np.prod(study.spacing) / 1000
+                change = getattr(result.indices(), name) - getattr(before, name)
+                steps = [
+                    np.abs(np.diff(each.volume_ml)).max() for each in (before, result.indices())
+                ]
+                rows.append([change / (whole_ml * (counts - share[z])), steps[1] / steps[0]])
+    return rows
 
 
 def misleading_edge_errors():
@@ -78,4 +137,12 @@ if __name__ == "__main__":
             "bad_contours": len(found),
             "mm_by_pins": found.mean(axis=0).round(2).tolist(),
         }
+        errors, widths = simulated_reader(labelled_cases(name), model)
+        figures[name]["ef_error_by_doubts"] = errors.mean(axis=0).round(2).tolist()
+        figures[name]["interval_by_doubts"] = widths.mean(axis=0).round(1).tolist()
+    rows = [row for case in labelled_cases("sunnybrook") for row in basal_decisions(case.study)]
+    for name, column in zip(("change_by_worth", "steepest_step"), np.transpose(rows), strict=True):
+        figures[f"basal_{name}_least_median_most"] = (
+            np.percentile(column, [0, 50, 100]).round(2).tolist()
+        )
     print(json.dumps(figures))

@@ -8,10 +8,11 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import napari_edgemrf as em
-from napari_edgemrf.io.exports import FORMATS
+from napari_edgemrf.io.exports import FILES
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from dicom_files import phantom_images, write_images
@@ -48,7 +49,7 @@ def features(source, folder):
     times["a weight, all slices"] = timed(lambda: (editor.set_theta({"spatial": 2}), editor.result))
     times["a pin, with autosave"] = timed(lambda: (editor.pin("endo", 0, z, *point), editor.result))
     times["fit θ to one correction"] = timed(editor.fit_theta)
-    for name in FORMATS:
+    for name in FILES:
         times[f"export {name}"] = timed(lambda name=name: em.export(result, folder, [name]))
     times["load saved work"] = timed(lambda: em.load(folder / "work.edgemrf"))
     times["notebook: open the widget"] = timed(lambda: em.view(result).result)
@@ -60,12 +61,21 @@ def features(source, folder):
 
 def training_step():
     from napari_edgemrf.training.architecture import WallNetwork
-    from napari_edgemrf.training.descent import descend
-    from napari_edgemrf.training.examples import phantom_volumes
+    from napari_edgemrf.training.descent import Batches, Schedule, descend
+    from napari_edgemrf.training.examples import wall_example
+    from napari_edgemrf.training.losses import wall_loss
+    from napari_edgemrf.training.volumes import phantom_volumes
 
-    pools = [(phantom_volumes(2, 0), 1.0)]
-    descend(WallNetwork(), pools, 3, 1e-3, 0)
-    return timed(lambda: descend(WallNetwork(), pools, 20, 1e-3, 0)) / 20
+    model = em.load_model()
+    batches = Batches(
+        [(phantom_volumes(2, 0, model.heart_mm), 1.0)], partial(wall_example, model), 0
+    )
+
+    def train(steps):
+        descend(WallNetwork(2, 1), batches, partial(wall_loss, model), Schedule(steps, 1e-3, 1))
+
+    train(3)
+    return timed(lambda: train(20)) / 20
 
 
 if __name__ == "__main__":

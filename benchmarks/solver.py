@@ -30,9 +30,9 @@ PROBLEMS = 4
 def problems():
     model = em.load_model()
     for case in labelled_cases("sunnybrook")[::3][:PROBLEMS]:
-        middle = int(np.median([z for _, z in case.endo]))
+        middle = int(np.median([z for _, z in case.drawn["endo"]]))
         costs = Pipeline(case.study, model).costs(middle, em.Edits())
-        both = costs.energy(model.overridden({"intensity": 0}), linked=True, cyclic=True)
+        both = costs.energy(model.overridden({"intensity": 0}))
         # Each node's least cost is taken off, or a constant would flatter the gaps.
         unary = both.unary[:, :1] - both.unary[:, :1].min(axis=-1, keepdims=True)
         yield replace(

@@ -109,18 +109,10 @@ def arithmetic(study):
     matrix = {"x": np.ones((1024, 1024), np.float32)}
     peak = 2 * 1024**3 / seconds(lambda: product.run(None, matrix), 15)
     with FlopCounterMode(display=False) as counter:
-        WallNetwork().eval()(torch.zeros(1, 3, 64, 128))
+        WallNetwork(2, 1).eval()(torch.zeros(1, 3, 64, 128))
     model, views = em.load_model(), np.zeros((20, 3, 64, 128), np.float32)
-    network = (
-        20
-        * counter.get_total_flops()
-        / seconds(lambda: learned.predict(model.networks["walls"], views), 9)
-    )
-    energy = (
-        Pipeline(study, model)
-        .costs(study.shape[1] // 2, em.Edits())
-        .energy(model.theta, True, True)
-    )
+    network = 20 * counter.get_total_flops() / seconds(lambda: learned.predict(model, views), 9)
+    energy = Pipeline(study, model).costs(study.shape[1] // 2, em.Edits()).energy(model.theta)
     # An add and a minimum for each pair of labels within a beam, forward and back.
     operations = 20 * 2 * 2 * 128 * (2 * np.maximum(energy.graph.beam, 0) + 1).sum()
     solver = operations / seconds(lambda: solve(energy, max_sweeps=20, tolerance=-1), 9)
