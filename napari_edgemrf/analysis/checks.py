@@ -18,7 +18,7 @@ from .doubts import doubts, overall_confidence
 from .indices import Indices
 from .volumes import MIN_SLICES, area_px, slab_thickness, volume_ml, volume_of
 
-SCRAMBLED, SWAPPED = 0.85, 1.5
+SCRAMBLED = 0.75
 LOW_CONFIDENCE = 0.8
 WIDEST_DOUBT = {"ef_percent": 4.0, "rv_ef_percent": 10.0}
 LABELS_APART = 3.0
@@ -69,19 +69,16 @@ def status(notes: Sequence[str]) -> str:
     return "check" if notes else "ok"
 
 
-def scrambling(work: Work) -> float:
-    """How much frames differ, against how much slices do. In a cine it is far below 1."""
-    if not (work.acquisition.linked and work.acquisition.shape[0] >= 5 and "step" in work.signs):
-        return 0
-    motion, step = (np.nanmedian(work.signs[name][1:]) for name in ("motion", "step"))
-    return float(motion / step) if step > 0 else 0
+def is_scrambled(work: Work) -> bool:
+    """Whether the frames differ as much as the slices do, which those of a cine never come near."""
+    return bool(np.max(work.signs.get("scrambling", 0)) > SCRAMBLED)
 
 
 def run(subject: Subject) -> list[str]:
     """What the checks find, in plain words."""
-    if scrambling(subject.work) > SCRAMBLED:
+    if is_scrambled(subject.work):
         return [
-            "One frame differs from the next as much as one slice from the next, so frames and "
+            "The frames differ from one another as much as the slices do, so frames and "
             "slices seem to be swapped or shuffled. No numbers are given."
         ]
     if not subject.work.of("endo").share.any():

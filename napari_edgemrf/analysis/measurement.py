@@ -28,7 +28,7 @@ def measure(work: Work) -> Indices:
     found = Indices(area_mm2=areas if known.spacing else None)
     cavity = volume_of(stepped, "endo")
     beat = beat_of(stepped, cavity, cavity_area_px(stepped) * (stepped.of("endo").share > 0))
-    if cavity.any() and checks.scrambling(work) <= checks.SCRAMBLED:
+    if cavity.any() and not checks.is_scrambled(work):
         numbers = _numbers(stepped, cavity, beat)
         found = replace(found, **numbers, **_per_surface(known, numbers))
         found = replace(found, **intervals.ends(stepped, found))

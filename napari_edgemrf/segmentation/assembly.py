@@ -38,7 +38,7 @@ def assemble(
     """Decide which contours count, with the user's decisions as terms."""
     points = {name: stacked_points(outlines, name) for name in model.structures}
     sizes = contours.area(points["endo"]) * expit(log_odds(outlines, "endo"))
-    signs = _signs(outlines, study)
+    signs = _signs(outlines, study) | {"scrambling": np.full(study.shape[:2], survey.scrambling)}
     is_cycle = model.networks and study.acquisition.cyclic and not has_seam(signs)
     lags = timing.lags(sizes) if is_cycle else ()
     ahead = [-lag for lag in lags]

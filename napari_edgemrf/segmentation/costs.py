@@ -13,7 +13,6 @@ from ..data.structures import rings
 from ..features import learned, paper
 from ..geometry import polar, temporal
 from ..mrf import Energy
-from . import signs
 
 # Ratios of radii of 1.13 between rays and 1.43 between frames (docs/method.md).
 RAY_BEAM, FRAME_BEAM = 4, 12
@@ -50,7 +49,6 @@ class Costs:
         self.rings = rings(model.structures)
         unrolled = learned.unroll_views(views, centers, pixel_mm, model.grid)
         self.polar = np.minimum(unrolled[:, 0], 1)
-        self.changes = signs.changes(views, centers, pixel_mm)
         self.prediction = None
         if model.networks:
             found = learned.predict(model, unrolled, mirrored)

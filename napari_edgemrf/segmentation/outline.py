@@ -100,9 +100,10 @@ def outline(costs: Costs, images: Array, theta: Theta, edits: Edits) -> Outline:
     solution, radii_mm, walls = _rings(costs, images, theta, edits.pins)
     radii, points = (dict(zip(costs.rings, each, strict=True)) for each in (radii_mm, walls))
     evidence = {"endo": _evidence(costs, theta, solution, _cost_along(costs, solution))}
+    seen = {"motion": signs.motion(images, costs.centers, costs.pixel_mm)}
     if not (predicted := costs.prediction):
         return replace(
-            Outline.empty(costs.centers, {}), points=points, evidence=evidence, signs=costs.changes
+            Outline.empty(costs.centers, {}), points=points, evidence=evidence, signs=seen
         )
 
     for name in crescents(costs.model.structures):
@@ -125,7 +126,7 @@ def outline(costs: Costs, images: Array, theta: Theta, edits: Edits) -> Outline:
         evidence[name] = _evidence(costs, theta, solution, _haziness(predicted.cost[name]))
 
     greys = signs.Greys(images, costs.centers, costs.pixel_mm, radii["endo"], radii["epi"])
-    seen = costs.changes | signs.quality(greys, radii["epi"])
+    seen |= signs.quality(greys, radii["epi"])
     seen |= dict(zip(("base_mm", "apex_mm"), predicted.depth_mm.T, strict=True))
     for name in (name for name in points if not STRUCTURES[name].inside):
         seen[f"{name}_margin"] = signs.margin(images, points[name])

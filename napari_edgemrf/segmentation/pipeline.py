@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .. import __version__
-from ..analysis import checks
 from ..arrays import Array
 from ..data.edits import Edits, Point
 from ..data.model import Model, Theta
@@ -162,13 +161,7 @@ class Pipeline:
         """The result from each slice's latest outline."""
         model, scatter = self.model, self.model.calibration.scatter
         made = Provenance(model.name, model.digest, dict(theta), __version__, scatter=scatter)
-        result = assemble(self.outlines, self.study, model, self.survey(edits), edits, made)
-        if checks.scrambling(result) > checks.SWAPPED:
-            raise EdgeMRFError(
-                "The frames differ far more than the slices do, so the axes of time and of slices "
-                "seem to be swapped. Save the images with those two axes the other way round."
-            )
-        return result
+        return assemble(self.outlines, self.study, model, self.survey(edits), edits, made)
 
     def explain(self, z: int, theta: Theta, edits: Edits) -> Explanation:
         """The costs and the chosen path of one slice."""

@@ -2,7 +2,8 @@
 
 Each sign has a value for each frame:
 
-- motion, step: how much the image differs from the frame before, and from the next slice
+- motion: how much the image differs from the frame before
+- scrambling: one value for the whole study, as from `scrambling`
 - contrast: how far the blood is brighter than the wall, as a share of the blood's brightness
 - noise, unevenness: the noise, and the spread of the wall's brightness, as shares of that gap
 - sharpness: how much of that gap lies within `EDGE_MM` of the endocardium
@@ -20,20 +21,29 @@ from ..geometry import polar
 
 EDGE_MM = 2.5
 BLOOD_PERCENTILE = 75
-_HEART = np.moveaxis(np.indices((48, 48)) - 23.5, 0, -1) * 2.4
+HEART_STEP_MM, USUAL_SLICE_CHANGE = 2.4, 0.3
+_GRID = np.moveaxis(np.indices((48, 48)) - 23.5, 0, -1)
 
 
-def changes(views: Sequence[Array | None], centers: Array, pixel_mm: Array) -> dict[str, Array]:
-    """`motion` and `step`, from (frame, row, col) images of a slice and of its neighbours."""
+def motion(images: Array, centers: Array, pixel_mm: Array) -> Array:
+    """How much each of a slice's (frame, row, col) images differs from the one before."""
     middle = np.tile(centers.mean(axis=0), (len(centers), 1))
-    own, *beside = (
-        _coarse(polar.sample(images, middle, _HEART / pixel_mm))
-        for images in views
-        if images is not None
+    heart = _coarse(polar.sample(images, middle, _GRID * HEART_STEP_MM / pixel_mm))
+    return np.asarray(np.abs(heart - np.roll(heart, 1, axis=0)).mean(axis=1))
+
+
+def scrambling(slices: Sequence[Array]) -> float:
+    """How much distant frames differ against distant slices, from (frame, row, col) images.
+
+    In a cine only the heart moves, so it is far below 1, however thin the slices.
+    """
+    shape = np.array(slices[0].shape[1:])
+    middle = np.tile((shape - 1) / 2, (len(slices[0]), 1))
+    centre = np.array([_coarse(polar.sample(each, middle, _GRID * shape / 110)) for each in slices])
+    across, along = (
+        np.abs(centre - np.roll(centre, centre.shape[a] // 2, a)).mean() for a in (0, 1)
     )
-    steps = [np.abs(own - other).mean(axis=1) for other in beside]
-    motion = np.abs(own - np.roll(own, 1, axis=0)).mean(axis=1)
-    return {"motion": motion, **({"step": np.mean(steps, axis=0)} if steps else {})}
+    return float(along / max(across, USUAL_SLICE_CHANGE))
 
 
 def _coarse(samples: Array) -> Array:

@@ -16,7 +16,7 @@ from ..errors import EdgeMRFError, NoVentricleError
 from ..features import learned
 from ..geometry import polar, temporal
 from ..mrf import solve
-from . import centers, extent, scale
+from . import centers, extent, scale, signs
 from .costs import Costs
 from .parallel import Steps
 from .pixels import ReadSlice
@@ -27,9 +27,10 @@ SETTLED = 0.15
 SMALL_CAVITY_MM = 10.0
 RESURVEY_ZOOM = 1.3
 MIN_DETECTION = 0.2
+SWAPPED = 1.5
 NO_VENTRICLE = (
     "no ventricle found: the images do not look like a left ventricle in short axis. "
-    "If they are, check the spacing, or click inside the cavity (center= or --center)."
+    "If they are, check the spacing, or click inside the cavity; without a viewer, give a center."
 )
 
 
@@ -45,6 +46,7 @@ class Survey:
     base_first, mirrored : how to turn the study so that the network always sees it one way round.
         Flipping a study or reversing its slices then changes nothing.
     detection : how surely the networks recognised a ventricle, as `detection_score`
+    scrambling : as `signs.scrambling`
     """
 
     centers: Array
@@ -53,6 +55,7 @@ class Survey:
     base_first: bool = True
     mirrored: bool = False
     detection: float = 1
+    scrambling: float = 0
 
     @property
     def detected(self) -> bool:
@@ -119,6 +122,12 @@ def _by_networks(
     frames, slices = acquisition.shape[:2]
     keys = _key_frames(read, acquisition)
     images = steps.map(lambda z: read(z)[keys], range(slices))
+    is_cine = acquisition.linked and slices >= scale.MIN_SLICES and frames >= 5
+    if (scrambling := signs.scrambling(images) if is_cine else 0) > SWAPPED:
+        raise EdgeMRFError(
+            "The frames differ far more than the slices do, so the axes of time and of slices "
+            "seem to be swapped. Save the images with those two axes the other way round."
+        )
     pixel_mm = scale.likeliest_pixel(model, images, acquisition)
     found, size_mm = _at_scale(images, model, pixel_mm, clicks, steps)
     if model.heart_mm and size_mm and slices >= scale.MIN_SLICES:
@@ -137,9 +146,8 @@ def _by_networks(
         return temporal.interpolated(values, keys, frames, acquisition.cyclic)
 
     presence = {name: on_every_frame(odds) for name, odds in found.presence.items()}
-    return replace(
-        found, centers=_calmed(on_every_frame(found.centers), acquisition), presence=presence
-    )
+    tracks = _calmed(on_every_frame(found.centers), acquisition)
+    return replace(found, centers=tracks, presence=presence, scrambling=scrambling)
 
 
 def _at_scale(
