@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numba import njit
 
 from ..arrays import Array
+from ..kernels import kernel
 
 RAYS = 64
 LABELS = 128
@@ -90,7 +90,7 @@ def sample(images: Array, centers: Array, offsets: Array) -> Array:
     return out.reshape(len(images), *offsets.shape[:2])
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel
 def _sample(images: Array, centers: Array, rows: Array, cols: Array, out: Array) -> None:
     _, height, width = images.shape
     zero, last_row, last_col = np.float32(0), np.float32(height - 1.001), np.float32(width - 1.001)

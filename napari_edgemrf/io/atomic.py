@@ -1,7 +1,8 @@
 """Files that appear whole or not at all."""
 
 import os
-import tempfile
+import secrets
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -20,7 +21,7 @@ def writing(path: PathLike) -> Iterator[Path]:
     nested = any(part.startswith(DRAFTS) for part in path.parts)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=DRAFTS, dir=path.parent) as folder:
+        with _draft_folder(path.parent) as folder:
             draft = Path(folder, path.name)
             yield draft
             if draft.is_dir():
@@ -33,6 +34,16 @@ def writing(path: PathLike) -> Iterator[Path]:
         if nested:
             raise
         raise FileError(path, "cannot be written", error.strerror or str(error)) from error
+
+
+@contextmanager
+def _draft_folder(parent: Path) -> Iterator[Path]:
+    # On Windows, files made in one of tempfile's folders stay private to their writer.
+    (folder := parent / f"{DRAFTS}{secrets.token_hex(4)}").mkdir()
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def _clear_like(folder: Path, draft: Path) -> None:

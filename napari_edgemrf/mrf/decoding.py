@@ -4,18 +4,17 @@
 """
 
 import numpy as np
-from numba import njit
 
 from ..arrays import Array
+from ..kernels import kernel
 from .energy import Graph
 from .lanes import WIDTH, add, least, load, minimum
 
-_kernel = njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 _NEVER = 1e30
 PATCH_SWEEPS = 24
 
 
-@_kernel
+@kernel
 def backtrack(unary: Array, image: Array, graph: Graph, messages: Array, chosen: Array) -> None:
     """After a backward pass, fill `chosen` with labels that break no beam."""
     ends, incident, start, weight, offset, contrast, beam = graph
@@ -65,7 +64,7 @@ def backtrack(unary: Array, image: Array, graph: Graph, messages: Array, chosen:
                     chosen[ends[side, edge]], broken = limit, True
 
 
-@_kernel
+@kernel
 def energy_of(unary: Array, image: Array, graph: Graph, chosen: Array) -> float:
     """The energy of some labels; enormous if they break a beam."""
     ends, _, _, weight, offset, contrast, beam = graph
@@ -83,7 +82,7 @@ def energy_of(unary: Array, image: Array, graph: Graph, chosen: Array) -> float:
     return energy
 
 
-@_kernel
+@kernel
 def cheapest_closed_path(unary: Array, image: Array, graph: Graph, chosen: Array) -> float:
     """Solve one ring exactly, by a shortest path from each first label that could win.
 
@@ -129,7 +128,7 @@ def cheapest_closed_path(unary: Array, image: Array, graph: Graph, chosen: Array
             return best
 
 
-@_kernel
+@kernel
 def refine(unary: Array, graph: Graph, chosen: Array, count: int, fine: Array) -> None:
     """Move `fine` from `chosen` by up to a label, within the beams, to the continuous optimum.
 
@@ -159,7 +158,7 @@ def refine(unary: Array, graph: Graph, chosen: Array, count: int, fine: Array) -
             fine[node] = min(max(1.3 * pull / stiffness - 0.3 * fine[node], low), high)
 
 
-@_kernel
+@kernel
 def raise_patches(unary: Array, graph: Graph, chosen: Array) -> None:
     """Add 1 to whichever of the labels `chosen` lower the energy most together.
 
@@ -206,7 +205,7 @@ def raise_patches(unary: Array, graph: Graph, chosen: Array) -> None:
             rise[ends[1, edge]] += low[edge] if up else high[edge]
 
 
-@_kernel
+@kernel
 def expected_error(beliefs: Array, fine: Array, unit: float, out: Array) -> None:
     """Each node's mean distance from `fine`, with its min-marginals read as log probabilities."""
     for node in range(len(fine)):

@@ -1,9 +1,9 @@
 """Sequential min-sum message passing (section V), with Kolmogorov's tree reweighting."""
 
 import numpy as np
-from numba import njit
 
 from ..arrays import Array
+from ..kernels import kernel
 from .energy import Graph
 from .lanes import WIDTH, add, least, load, minimum, multiply, store, subtract
 
@@ -12,7 +12,7 @@ FORBIDDEN = np.float32(1e12)
 FILLER = np.float32(1e30)
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@kernel
 def pass_messages(
     unary: Array,
     image: Array,

@@ -123,4 +123,6 @@ def _aligned(rows: int, columns: int) -> Array:
 
 def is_compiled() -> bool:
     """Whether an earlier run left the kernels in numba's cache, so that this one starts at once."""
-    return any(Path(pass_messages.stats.cache_path).glob("messages.pass_messages*.nbi"))
+    folder = pass_messages.stats.cache_path
+    on_disk = folder and any(Path(folder).glob("messages.pass_messages*.nbi"))
+    return bool(pass_messages.signatures or on_disk)
