@@ -30,7 +30,7 @@ class SeveralStacksError(FileError):
     """A DICOM export holds several stacks. `choices` maps each `series=` to a description."""
 
     def __init__(self, file: object, problem: str, choices: dict[str, str]) -> None:
-        super().__init__(file, problem)
+        super().__init__(file, problem, "; ".join(choices.values()))
         self.args, self.choices = (self.file, problem, choices), choices
 
 
@@ -64,7 +64,7 @@ def shareable(error: BaseException) -> str:
         return one_line(f"A file or folder {error.problem.rstrip('.')}.")
     if isinstance(error, EdgeMRFError):
         return one_line(error)
-    return f"The study was stopped by a {type(error).__name__}."
+    return f"It was stopped by a {type(error).__name__}."
 
 
 def one_line(text: object) -> str:

@@ -6,7 +6,7 @@ contributions:
   commands:
     - id: napari-edgemrf.workbench
       python_name: napari_edgemrf._napari.workbench:Workbench
-      title: Open the left-ventricle workbench
+      title: Open the workbench
     - id: napari-edgemrf.read
       python_name: napari_edgemrf._napari.files:get_reader
       title: Open a short-axis cine
@@ -25,8 +25,8 @@ contributions:
   readers:
     - command: napari-edgemrf.read
       accepts_directories: true
-      filename_patterns:
-        ["*.edgemrf", "*.dcm", "*.ima", "*DICOMDIR", "*.zip", "*.nii", "*.nii.gz", "*.mat", "*.npy", "*.tif", "*.tiff", "*.zarr"]
+      # DICOM files may have any name, so the reader looks at each file and declines what is not ours.
+      filename_patterns: ["*"]
   writers:
     - command: napari-edgemrf.write
       display_name: results

@@ -11,7 +11,8 @@ from ..editor.controller import Editor
 from ..errors import EdgeMRFError, MovedImagesError, SeveralStacksError
 from ..io import work_file
 from ..io.exports import export_as
-from ..io.readers import open_study, study_from_array
+from ..io.readers import holds_dicom, is_study_file, open_study, study_from_array
+from ..io.readers.nifti_folders import nifti_studies
 from ..plots import pictures
 from ..result import Result, load
 from ..samples.studies import real_sample, sample
@@ -104,14 +105,25 @@ def opened_in(layer: Any) -> Opened:
 
 
 def get_reader(path: str | list[str]) -> Callable[[str], list[LayerData]] | None:
-    """napari's reader hook."""
-    return _read if isinstance(path, str) else None
+    """napari's reader hook. It declines what holds no grey cine that we could read."""
+    return _read if isinstance(path, str) and _is_ours(Path(path)) else None
+
+
+def _is_ours(path: Path) -> bool:
+    if path.suffix == work_file.SUFFIX or (path.is_dir() and nifti_studies(path.iterdir())):
+        return True
+    if path.suffix.lower() in (".tif", ".tiff", ".npy", ".mat", ".zarr", ".zip"):
+        try:
+            open_study(path)
+        except EdgeMRFError as error:
+            return isinstance(error, SeveralStacksError)
+    return path.exists() and (is_study_file(path) or holds_dicom(path))
 
 
 def _read(path: str) -> list[Any]:
     options: dict[str, Any] = {}
     target = Path(path)
-    if target.suffix.lower() in (".dcm", ".ima"):
+    if target.is_file() and target.name.upper() != "DICOMDIR" and holds_dicom(target):
         target = enclosing_study(target)
     while True:
         try:

@@ -53,7 +53,7 @@ def _parser() -> ArgumentParser:
         "--also",
         action="append",
         default=[],
-        choices=["csv", "sunnybrook", "dicom-seg"],
+        choices=["images", "csv", "sunnybrook", "dicom-seg"],
         help="write this format too; may be repeated",
     )
     segment.add_argument(

@@ -73,10 +73,10 @@ class Job:
                     self._inputs(),
                     self._given(),
                 )
-                folder.publish(record, result, self.settings.formats)
+                errors = folder.publish(record, result, self.settings.formats)
         except Exception as error:  # one study must not stop the rest, whatever is wrong with it
             return self.fail(error)
-        return ""
+        return f"{record.study}: {one_line(errors[0])}" if errors else ""
 
     def fail(self, error: BaseException) -> str:
         """Record a failure without the paths, which may name the patient, and give it in full."""

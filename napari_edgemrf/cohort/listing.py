@@ -5,6 +5,7 @@ import os
 import re
 import warnings
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
@@ -12,7 +13,8 @@ from typing import Any
 
 from ..arrays import PathLike
 from ..errors import EdgeMRFError, reading
-from ..io.readers import is_study_file, study_name
+from ..io.readers import holds_dicom, is_study_file, study_name
+from ..io.readers.nifti_folders import is_nifti, nifti_studies
 
 MAX_DEPTH = 8
 _COLUMNS = {"path": "path", "pseudonym": "name", "series": "series"} | {
@@ -31,6 +33,7 @@ class Entry:
     series: str | None = None
     height_cm: float | None = None
     weight_kg: float | None = None
+    parts: tuple[Path, ...] = field(default=(), compare=False)
     listed_in: Path | None = field(default=None, compare=False)
 
 
@@ -41,9 +44,11 @@ def list_studies(paths: Iterable[PathLike], ignored: Path) -> list[Entry]:
         if path.suffix.lower() == ".csv":
             named = list(_read_list(path))
         else:
-            found = _studies_in(path, ignored.resolve(), MAX_DEPTH)
-            named = [Entry(study.absolute(), study_name(study)) for study in found]
-        entries += [e if e.path == path.absolute() else replace(e, listed_in=path) for e in named]
+            named = _studies_in(path, ignored.resolve(), MAX_DEPTH)
+        entries += [
+            e if e.path == path.absolute() and not e.parts else replace(e, listed_in=path)
+            for e in named
+        ]
     return list(dict.fromkeys(entries))
 
 
@@ -51,7 +56,8 @@ def enclosing_study(file: Path) -> Path:
     """The study that a file is, or is a part of: its ACDC folder, or its DICOM exam's folder."""
     if (file.parent / "Info.cfg").exists():
         return file.parent
-    if not (exam := _exam([file])):
+    beside = sorted(filter(Path.is_file, file.parent.iterdir()))
+    if not holds_dicom(file) or not (exam := _exam([file, *set(beside[:3]) - {file}])):
         return file
     # With a series a slice, the rest of the stack lies in the folders beside this one.
     folders = (folder for folder in file.parent.parent.iterdir() if folder.is_dir())
@@ -63,35 +69,43 @@ def enclosing_study(file: Path) -> Path:
     )
 
 
-def _studies_in(path: Path, ignored: Path, depth: int) -> list[Path]:
-    """A folder is one study if it is ACDC's, or holds one DICOM exam; otherwise look inside."""
+def _studies_in(path: Path, ignored: Path, depth: int) -> list[Entry]:
+    """A folder is one study if it holds one, as files or as a DICOM exam; else look inside."""
+    whole = [Entry(path.absolute(), study_name(path))]
     if not depth or not path.is_dir() or is_study_file(path) or any(path.glob("Info.cfg")):
-        return [path]
+        return whole
     try:
-        children = sorted(
-            child for child in path.iterdir() if not child.name.startswith((".", "__"))
-        )
+        children = sorted(c for c in path.iterdir() if not c.name.startswith((".", "__")))
     except OSError:
-        return [path]
-    files = [child for child in children if is_study_file(child)]
-    folders = [c for c in children if c.is_dir() and c not in files and c.resolve() != ignored]
-    patients = {re.sub(r"_(frame\d+|4d)\.nii.*", "", file.name) for file in files}
-    if len(patients) == 1 and not folders:
-        return [path]
+        return whole
     if _exam([child for child in children if child.is_file()]):
-        return [path]
+        return whole
+    own = _in_files(path, children)
+    folders = [
+        c for c in children if c.is_dir() and not is_study_file(c) and c.resolve() != ignored
+    ]
     kinds = [set(_kinds(folder)) for folder in folders]
     exams = set().union(*kinds) - {"file", "damaged"}
     holders = sum(bool(kind & exams) for kind in kinds)
-    if len(exams) == 1 and (holders > 1 or not (files or set().union(*kinds) - exams)):
-        return [path]
-    if not files and not any(kinds):
-        return [path]
+    if len(exams) == 1 and (holders > 1 or not (own or set().union(*kinds) - exams)):
+        return whole
+    if len(own) <= 1 and not any(kinds):
+        return whole
     # A folder with nothing in it that could be a study is not a failed one.
     studies = [folder for folder, kind in zip(folders, kinds, strict=True) if kind]
-    return files + [
-        found for folder in studies for found in _studies_in(folder, ignored, depth - 1)
-    ]
+    return own + [found for folder in studies for found in _studies_in(folder, ignored, depth - 1)]
+
+
+def _in_files(folder: Path, children: list[Path]) -> list[Entry]:
+    """The studies that are files of a folder. One of several files is a `series` of the folder."""
+    single = [child for child in children if is_study_file(child) and not is_nifti(child)]
+    split = []
+    for name, parts in nifti_studies(children).items():
+        if len(parts) == 1:
+            single += parts
+        else:
+            split.append(Entry(folder.absolute(), name, name, parts=tuple(parts)))
+    return [Entry(file.absolute(), study_name(file)) for file in sorted(single)] + split
 
 
 def _kinds(folder: Path) -> Iterator[str]:
@@ -108,18 +122,26 @@ def _kinds(folder: Path) -> Iterator[str]:
 
 
 def _exam(files: list[Path]) -> str | None:
-    """Whose exam the first DICOM image among `files` belongs to."""
+    """Whose exam the first DICOM images among `files` belong to."""
     import pydicom
 
+    tags, found = ["StudyInstanceUID", "PatientID"], []
     for file in islice((file for file in files if not is_study_file(file)), 30):
-        try:
-            with reading(file, "DICOM"), warnings.catch_warnings(action="ignore"):
-                header = pydicom.dcmread(file, specific_tags=["StudyInstanceUID", "PatientID"])
-                if "StudyInstanceUID" in header:
-                    return f"{header.StudyInstanceUID} {header.get('PatientID')}"
-        except EdgeMRFError:
-            continue
-    return None
+        with (
+            suppress(EdgeMRFError),
+            reading(file, "DICOM"),
+            warnings.catch_warnings(action="ignore"),
+        ):
+            if holds_dicom(file):
+                header = pydicom.dcmread(
+                    file, specific_tags=tags, force=True, stop_before_pixels=True
+                )
+                found += [[str(header.get(tag)) for tag in tags]] * (tags[0] in header)
+        if len(found) == 3:
+            break
+    # An anonymiser may have given each file an exam of its own.
+    is_shared = len({exam for exam, _ in found}) < 3
+    return " ".join(found[0] if is_shared else found[0][1:]) if found else None
 
 
 def _read_list(path: Path) -> Iterator[Entry]:
@@ -141,6 +163,7 @@ def _read_list(path: Path) -> Iterator[Entry]:
                 f"{path} has a column {title.strip()!r}. Name it pseudonym, height_cm or weight_kg."
             )
     rows = csv.reader(lines[start + 1 :], delimiter=delimiter, skipinitialspace=True)
+    empty = True
     for number, cells in enumerate(rows, start + 2):
         if any(cell.strip() for cell in cells[len(columns) :]):
             raise EdgeMRFError(f"{path}, line {number} has more cells than the header.")
@@ -149,15 +172,23 @@ def _read_list(path: Path) -> Iterator[Entry]:
         }
         if not row or cells == titles:
             continue
+        empty = False
         if "path" not in row or ("name" in columns and "name" not in row):
             raise EdgeMRFError(f"{path}, line {number} lacks its path or its pseudonym.")
         body: dict[str, Any] = {}
         for key in ("height_cm", "weight_kg"):
             if row.get(key, "NA").upper() not in ("NA", "N/A", "NAN", "-"):
-                if not (match := re.fullmatch(rf"(\d+([.,]\d*)?)\s*({key[-2:]})?", row[key])):
+                if not (
+                    match := re.fullmatch(
+                        rf"(\d+([.,]\d*)?([eE][+-]?\d+)?)\s*({key[-2:]})?", row[key]
+                    )
+                ):
                     raise EdgeMRFError(
                         f"{path}, line {number}: {key} is {row[key]!r}, not a number."
                     )
                 body[key] = float(match[1].replace(",", "."))
         study = (path.parent / Path(row["path"]).expanduser()).absolute()
-        yield Entry(study, row.get("name") or study_name(study), row.get("series"), **body)
+        series = re.sub(r"^(\d+)\.0+$", r"\1", row.get("series", "")) or None
+        yield Entry(study, row.get("name") or study_name(study), series, **body)
+    if empty:
+        raise EdgeMRFError(f"{path} has a header but no rows.")

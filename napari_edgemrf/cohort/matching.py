@@ -30,8 +30,8 @@ class Listed:
     @classmethod
     def of(cls, entry: Entry, ignored: Path) -> "Listed":
         """From the names, sizes and times of the study's files, outside the folder `ignored`."""
-        files = [entry.path]
-        files += (Path(at, name) for at, _, names in os.walk(entry.path) for name in names)
+        inside = (Path(at, name) for at, _, names in os.walk(entry.path) for name in names)
+        files = entry.parts or (entry.path, *inside)
         stamps = []
         for file in files:
             with suppress(OSError):

@@ -51,8 +51,10 @@ class Acquisition(Checked):
     timing : whether the frames close a heartbeat, are an open sequence, or are unlinked phases
     positions_mm : of each slice along the stack, if the gaps may be uneven
     planes : the place of each slice in the patient, if the source gives each its own
+    source_planes : for each slice that was brought onto the others' grid, where it was stored
     affine : 4 × 4, from (column, row, slice) to the patient's RAS axes in mm
     stored_axes : the axes of the source file that hold columns, rows and slices
+    nifti_fields : the header fields by which a NIfTI source states its place
     frame_ms : time between frames, the mean over slices
     beat_ms : length of a beat, the mean over slices
     triggered : whether frame 0 is known to follow the R wave at once
@@ -67,8 +69,10 @@ class Acquisition(Checked):
     timing: Timing = "cycle"
     positions_mm: Many[float] | None = None
     planes: Many[Plane] | None = field(default=None, repr=False)
+    source_planes: Many[Plane | None] | None = field(default=None, repr=False)
     affine: tuple[tuple[float, ...], ...] | None = None
     stored_axes: tuple[int, int, int] = (0, 1, 2)
+    nifti_fields: Many[tuple[str, Many[float]]] = field(default=(), repr=False)
     frame_ms: float | None = None
     beat_ms: float | None = None
     triggered: bool = False
@@ -89,7 +93,7 @@ class Acquisition(Checked):
                     f"missing names frame {frame}, slice {index}, but the study has "
                     f"frames 0 to {frames - 1} and slices 0 to {slices - 1}."
                 )
-        for name in ("positions_mm", "planes", "times_ms", "instances"):
+        for name in ("positions_mm", "planes", "source_planes", "times_ms", "instances"):
             if (values := getattr(self, name)) is not None and len(values) != slices:
                 raise EdgeMRFError(f"{name} has {len(values)} entries for {slices} slices.")
         if self.spacing is not None:
@@ -146,6 +150,11 @@ class Acquisition(Checked):
     def plane(self, index: int) -> Plane:
         """The place of a slice in the patient."""
         return self.planes[index] if self.planes else Plane.of_slice(self.grid_affine, index)
+
+    def to_source(self, index: int, points: Array) -> Array:
+        """(..., 2) points of a slice, in the pixels of its images as they were stored."""
+        source = self.source_planes and self.source_planes[index]
+        return source.from_patient(self.plane(index).to_patient(points)) if source else points
 
     def with_facts(self, **known: Any) -> "Acquisition":
         """The same with other fields; a value of None changes nothing.

@@ -16,7 +16,7 @@ class Structure:
     name : what edits, arrays and files call it
     title : what a person calls the contour
     region, label : what a label image calls the pixels that only this contour holds
-    concept : the region's SNOMED CT code and its meaning
+    concept : the region's code, the coding scheme, and what the code means
     inside : the structure that encloses this one
     beside : for a crescent, the ring that it lies against. Any other structure is a ring about
         the left ventricle's centre.
@@ -27,7 +27,7 @@ class Structure:
     region: str
     label: int
     color: str
-    concept: tuple[str, str]
+    concept: tuple[str, str, str]
     inside: str | None = None
     beside: str | None = None
 
@@ -39,7 +39,7 @@ _TABLE = (
         "left-ventricular cavity",
         label=1,
         color="#ff5a5a",
-        concept=("87878005", "Left ventricle"),
+        concept=("9466", "FMA", "Cavity of left ventricle"),
         inside="epi",
     ),
     Structure(
@@ -48,7 +48,7 @@ _TABLE = (
         "myocardium",
         label=2,
         color="#3fdc8f",
-        concept=("74281007", "Myocardium"),
+        concept=("49848007", "SCT", "Left ventricle myocardium"),
     ),
     Structure(
         "rv",
@@ -56,7 +56,7 @@ _TABLE = (
         "right ventricle",
         label=3,
         color="#4fd8ff",
-        concept=("53085002", "Right ventricle"),
+        concept=("9291", "FMA", "Cavity of right ventricle"),
         beside="epi",
     ),
 )

@@ -32,3 +32,19 @@ class Plane:
         """The (row, col) of the nearest point of the plane to each (..., 3) place."""
         steps = np.array([self.row_step, self.col_step])
         return np.asarray((places - np.array(self.origin)) @ np.linalg.pinv(steps))
+
+    def shares_axes(self, other: "Plane") -> bool:
+        """Whether another plane has these directions and this pixel size, but for rounding."""
+        ours, theirs = (np.array([each.row_step, each.col_step]) for each in (self, other))
+        return bool(np.abs(ours - theirs).max() < 0.004 * np.abs(ours).max())
+
+    def resampled(self, images: Array, onto: "Plane", size: tuple[int, int], order: int) -> Array:
+        """This plane's (..., row, col) images on a nearly parallel one's grid; 0 beyond them."""
+        from scipy.ndimage import map_coordinates
+
+        places = self.from_patient(onto.to_patient(np.moveaxis(np.indices(size), 0, -1)))
+        inside = ((places > -0.501) & (places < np.array(images.shape[-2:]) - 0.499)).all(axis=-1)
+        order *= np.abs(places - np.rint(places)).max() > 0.02
+        at, flat = np.moveaxis(places, -1, 0), images.reshape(-1, *images.shape[-2:])
+        each = [map_coordinates(image, at, order=order, mode="nearest") for image in flat]
+        return np.asarray(inside * np.reshape(each, (*images.shape[:-2], *size)))

@@ -21,7 +21,7 @@ from ..data.work import Work, decisions_of, fingerprint, settings_of
 from ..errors import ConflictError, EdgeMRFError, one_line, reading, shareable
 from . import migrations, revisions, work_file
 from .atomic import DRAFTS, locked, write_text
-from .exports import DERIVED, FILES, USUAL, WORK, drafting
+from .exports import DERIVED, FILES, USUAL, WORK, drafting, export_as
 from .records import Record, Review, Row
 from .summary import write_summary
 
@@ -124,8 +124,11 @@ class ResultsFolder:
         there = all(self.work(record).with_name(FILES[name]).exists() for name in formats)
         return there and record.stamp == self._stamp(record)
 
-    def publish(self, record: Record, result: Result, formats: Iterable[str]) -> None:
-        """Write the work of a study that is `changing`, and these and its earlier outputs."""
+    def publish(self, record: Record, result: Result, formats: Iterable[str]) -> list[Exception]:
+        """Write the work of a study that is `changing`, and these and its earlier outputs.
+
+        Gives the error of each output, beyond the usual ones, that could not be written.
+        """
         path, result = self.work(record), _named(result, record.study)
         earlier = [name for name in DERIVED if path.with_name(FILES[name]).exists()]
         earlier += record.formats
@@ -134,10 +137,20 @@ class ResultsFolder:
         formats = [*dict.fromkeys([*USUAL, *formats, *earlier])]
         self.withdraw(record)
         revisions.write(path, result)
-        with drafting(result, path.parent, formats):
+        with drafting(result, path.parent, USUAL):
             record.describe(result)
+        errors = []
+        for name in formats[len(USUAL) :]:
+            try:
+                export_as(result, name, path.with_name(FILES[name]))
+            except Exception as error:  # it must not take the study's other outputs with it
+                errors.append(error)
+                formats.remove(name)
+                missing = f"There is no {name} output: {shareable(error)}"
+                record.values["message"] = f"{record.values['message']} {missing}".strip()
         record.formats, record.stamp = formats, self._stamp(record)
         self.store(record)
+        return errors
 
     def withdraw(self, record: Record) -> None:
         """Remove all that was derived from the work of a study that is `changing`."""
@@ -200,10 +213,12 @@ class ResultsFolder:
                 adjusted = tuple(name for name in ours if ours[name] != theirs[name])
                 result = replace(result, provenance=replace(result.provenance, adjusted=adjusted))
         record.inputs = ""
-        if record.listed:
-            self.publish(record, result, formats)
-        else:
+        if not record.listed:
             revisions.write(self.work(record), result)
+        elif (errors := self.publish(record, result, formats)) and set(formats) - set(
+            record.formats
+        ):
+            raise errors[0]
 
     def _file(self, key: str) -> Path:
         return self._records / f"{key}.json"

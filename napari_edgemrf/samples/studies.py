@@ -8,6 +8,7 @@ import numpy as np
 from ..data.study import Study
 from ..errors import EdgeMRFError
 from ..io.atomic import writing
+from ..io.exports.labels import cine_image
 from ..io.readers import open_study
 from .phantom import make_phantom
 
@@ -24,16 +25,10 @@ def sample() -> Study:
 
 def write_sample(path: Path) -> Path:
     """Write the phantom as NIfTI, unless it is there already."""
-    import nibabel
-
     if not path.exists():
         study = sample()
-        assert study.spacing and study.acquisition.frame_ms
-        image = nibabel.Nifti1Image(np.asarray(study.images).T, np.diag([*study.spacing[::-1], 1]))
-        image.header.set_xyzt_units("mm", "msec")
-        image.header["pixdim"][4] = study.acquisition.frame_ms
         with writing(path) as draft:
-            image.to_filename(draft)
+            cine_image(np.asarray(study.pixels), study.acquisition).to_filename(draft)
     return path
 
 

@@ -56,7 +56,7 @@ def test_an_acdc_folder_gives_its_cine_or_else_two_unlinked_frames(pixels, tmp_p
         ("frame01_gt", 0 * pixels[0]),
     ]:
         write_nifti(tmp_path / f"patient001_{name}.nii.gz", array.T, (2, 2, 10))
-    (tmp_path / "Info.cfg").write_text("ED: 1\r\nES: 5\r\nHeight: 170.0\r\nWeight: 70")
+    (tmp_path / "Info.cfg").write_text("ED: 1\r\nES: 5\r\nHeight: 170.0\r\nWEIGHT: 70")
     study = em.open_study(tmp_path)
     np.testing.assert_array_equal(study.images, pixels[[0, 4]])
     assert (study.acquisition.timing, study.acquisition.weight_kg) == ("unlinked", 70)

@@ -11,7 +11,7 @@ from ...arrays import PathLike
 from ...errors import EdgeMRFError
 from ..atomic import writing
 from .dicom_seg import write_dicom_seg
-from .labels import write_labels
+from .labels import write_images, write_labels
 from .report import write_report
 from .tables import write_contours_csv, write_indices, write_sunnybrook
 
@@ -23,6 +23,7 @@ DERIVED: dict[str, tuple[str, Callable[[Result, Path], None]]] = {
     "labels": ("labels.nii.gz", write_labels),
     "indices": ("indices.json", write_indices),
     "report": ("report.html", write_report),
+    "images": ("images.nii.gz", write_images),
     "csv": ("contours.csv", write_contours_csv),
     "sunnybrook": ("contours-auto", write_sunnybrook),
     "dicom-seg": ("dicom-seg", write_dicom_seg),

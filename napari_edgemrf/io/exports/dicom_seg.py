@@ -3,9 +3,14 @@
 from __future__ import annotations
 
 import warnings
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
+from ...arrays import Array
 from ...data.structures import STRUCTURES
 from ...data.work import is_corrected
 from ...errors import EdgeMRFError, reading
@@ -35,30 +40,28 @@ def write_dicom_seg(result: Result, folder: Path) -> None:
     how = "SEMIAUTOMATIC" if is_corrected(result) else "AUTOMATIC"
     descriptions = []
     for structure in (STRUCTURES[name] for name in result.contours):
-        code, meaning = structure.concept
-        concept = Code(code, "SCT", meaning)
+        concept = Code(*structure.concept)
         descriptions.append(
             highdicom.seg.SegmentDescription(
                 structure.label, structure.region, category, concept, how, algorithm
             )
         )
     folder.mkdir()
-    series_uid, identity = highdicom.UID(), _identity(next(iter(sources.values())))
-    for frame in range(len(result.endo)):
-        slices = [z for z in range(result.endo.shape[1]) if (frame, z) in sources]
-        headers = [sources[frame, z] for z in slices]
-        stand_ins = [_stand_in(identity, header, headers[0]) for header in headers]
+    with warnings.catch_warnings(action="ignore"):
+        series_uid, identity = highdicom.UID(), _identity(next(iter(sources.values())))
+    for frame, number, headers, labels in _objects(result, sources):
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # about the source's own names and UIDs
+            stand_ins = [_stand_in(identity, header, headers[0]) for header in headers]
             segmentation = highdicom.seg.Segmentation(
                 stand_ins,
-                result.labels(frame)[slices],
+                labels,
                 "BINARY",
                 descriptions,
                 series_uid,
                 series_number=9900,
                 sop_instance_uid=highdicom.UID(),
-                instance_number=frame + 1,
+                instance_number=number * len(result.endo) + frame + 1,
                 manufacturer="napari-edgemrf",
                 manufacturer_model_name="napari-edgemrf",
                 software_versions=version,
@@ -66,23 +69,67 @@ def write_dicom_seg(result: Result, folder: Path) -> None:
                 series_description="Ventricles (research use only)",
                 omit_empty_frames=False,
             )
+            segmentation.SpecificCharacterSet = "ISO_IR 192"
             uids = (stand_in.SOPInstanceUID for stand_in in stand_ins)
             _refer_to_sources(segmentation, dict(zip(uids, headers, strict=True)))
-            segmentation.save_as(folder / f"frame-{frame:03}.dcm")
+            _set_phase(segmentation, frame, len(result.endo), headers)
+            segmentation.save_as(folder / f"frame-{frame:03}{f'-{number + 1}' * bool(number)}.dcm")
+
+
+def _objects(result: Result, sources: Any) -> Iterator[tuple[int, int, list[Any], Array]]:
+    """Each frame's source images and their labels, apart for each grid that they were stored on."""
+    from ..readers.dicom_stacks import same_grid
+
+    known = result.acquisition
+    for frame in range(len(result.endo)):
+        grids: list[list[tuple[Any, Array]]] = []
+        for z, labels in enumerate(result.labels(frame)):
+            if header := sources.get((frame, z)):
+                if known.source_planes and known.source_planes[z]:
+                    labels = known.plane(z).resampled(labels, header.plane, header.size, order=0)
+                if not (alike := next((g for g in grids if same_grid(g[0][0], header)), [])):
+                    grids.append(alike)
+                alike.append((header, labels))
+        for number, pairs in enumerate(sorted(grids, key=len, reverse=True)):
+            yield (
+                frame,
+                number,
+                [header for header, _ in pairs],
+                np.array([each for _, each in pairs]),
+            )
+
+
+def _set_phase(segmentation: Any, frame: int, frames: int, headers: list[Any]) -> None:
+    segmentation.TemporalPositionIdentifier, segmentation.NumberOfTemporalPositions = (
+        frame + 1,
+        frames,
+    )
+    segmentation.ContentDescription = f"Phase {frame + 1} of {frames}"
+    if times := [header.trigger_ms for header in headers if header.trigger_ms is not None]:
+        segmentation.TriggerTime = f"{np.mean(times):.1f}"
 
 
 def _identity(header: Any) -> Any:
-    """The patient and the exam, from one source file."""
+    """The patient and the exam from one source file, as plain text, less what is not valid."""
     import pydicom
+    from pydicom.valuerep import DA, TM
 
     from ..readers.dicom_headers import open_file
 
-    tags = [*REQUIRED.split(), "SpecificCharacterSet", "StudyInstanceUID", "FrameOfReferenceUID"]
+    identity = pydicom.Dataset()
+    checks = {"PatientBirthDate": DA, "StudyDate": DA, "StudyTime": TM}
     with reading(header.file, "DICOM"), open_file(header.file) as stream:
-        identity = pydicom.dcmread(stream, force=True, specific_tags=tags)
+        source = pydicom.dcmread(stream, force=True, stop_before_pixels=True)
     for keyword in REQUIRED.split():
-        identity.setdefault(keyword, None)
-    identity.setdefault("FrameOfReferenceUID", pydicom.uid.generate_uid())
+        setattr(identity, keyword, None)
+        with suppress(ValueError):
+            text = str(source.get(keyword) or "")
+            checks.get(keyword, str)(text)
+            setattr(identity, keyword, text or None)
+    for keyword in ("StudyInstanceUID", "FrameOfReferenceUID"):
+        setattr(identity, keyword, source.get(keyword) or pydicom.uid.generate_uid())
+    if identity.PatientSex not in ("M", "F", "O"):
+        identity.PatientSex = None
     return identity
 
 

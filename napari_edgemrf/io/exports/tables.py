@@ -57,11 +57,16 @@ def write_indices(result: Result, path: Path) -> None:
 def _outlines(result: Result) -> Iterator[tuple[str, int, int, list[list[float]]]]:
     for name, found in result.contours.items():
         for frame, index in np.argwhere(contours.exists(found.points)).tolist():
-            yield name, frame, index, found.points[frame, index].tolist()
+            yield (
+                name,
+                frame,
+                index,
+                result.acquisition.to_source(index, found.points[frame, index]).tolist(),
+            )
 
 
 def write_contours_csv(result: Result, path: Path) -> None:
-    """Write a row for each point of each contour, in pixels."""
+    """Write a row for each point of each contour, in the pixels of its source image."""
     with path.open("w", encoding="utf-8", newline="") as file:
         file.write("wall,frame,slice,point,row,col\n")
         for wall, frame, index, points in _outlines(result):

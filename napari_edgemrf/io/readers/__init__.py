@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 from ...arrays import PathLike
@@ -10,8 +12,9 @@ from ...data.checking import checking_arguments
 from ...data.study import Study
 from ...errors import FileError
 from .array_files import read_npy, read_ome_zarr, read_tiff, read_york, study_from_array
+from .nifti_folders import is_mask, is_nifti, nifti_studies, read_files
 
-__all__ = ["is_study_file", "open_study", "study_from_array", "study_name"]
+__all__ = ["holds_dicom", "is_study_file", "open_study", "study_from_array", "study_name"]
 
 
 def _read_nifti(path: Path) -> Study:
@@ -44,7 +47,7 @@ def open_study(
 
     Parameters
     ----------
-    path : a DICOM folder, zip, DICOMDIR or multi-frame file; an ACDC patient folder; or a NIfTI,
+    path : a DICOM folder, zip, DICOMDIR or multi-frame file; a folder of NIfTI parts; or a NIfTI,
         TIFF, OME-Zarr, `.npy` or York `.mat` file
     series : the DICOM series to take if there are several stacks, or a list such as "5,6,7"
     spacing : (slice, row, col) in mm, in place of what the file says
@@ -64,7 +67,7 @@ def open_study(
 def study_name(path: Path) -> str:
     """What the user called a study: its file or folder, without the format's ending."""
     path = Path(path).resolve() if path.name in ("", "..") else path.absolute()
-    if path.name.upper() in ("DICOMDIR", "DICOM"):
+    if path.name.upper() in ("DICOMDIR", "DICOM", "SA.NII.GZ", "SA.NII"):
         path = path.parent
     ending = r"(\.ome)?\.(nii|nii\.gz|mat|npy|tiff?|zarr|zip|dcm)$"
     return re.sub(ending, "", path.name, flags=re.I) or "study"
@@ -73,25 +76,33 @@ def study_name(path: Path) -> str:
 def is_study_file(path: Path) -> bool:
     """Whether `path` is named as a whole study in one file, and not as labels for one."""
     name = path.name.lower()
-    labels = re.search(r"^\.|_gt\.nii|^labels\.nii|^manual_seg", name)
-    return name.endswith((*READERS, ".zip")) and not labels
+    is_labels = is_mask(path) if is_nifti(path) else name.startswith("manual_seg")
+    return name.endswith((*READERS, ".zip")) and not is_labels and not name.startswith(".")
 
 
 def _read(path: Path, series: str | None) -> Study:
     for ending, reader in READERS.items():
         if path.name.lower().endswith(ending):
             return reader(path)
-    if path.is_dir() and (any(path.glob("*_frame*.nii*")) or any(path.glob("*_4d.nii*"))):
-        from .nifti import acdc_phases, read_acdc
-
-        if acdc_phases(path) or any(path.glob("*_4d.nii*")):
-            return read_acdc(path)
-    from .dicom import read_dicom
-
     if path.is_dir():
         entries = [entry for entry in path.iterdir() if not entry.name.startswith(".")]
-        files = [entry for entry in entries if is_study_file(entry)]
-        sidecars = [entry for entry in entries if re.search(r"\.(json|txt|cfg)$|_gt\.", entry.name)]
-        if len(files) == 1 and len(entries) == 1 + len(sidecars):
-            return _read(files[0], series)
+        files = [entry for entry in entries if is_study_file(entry) and not is_nifti(entry)]
+        studies = nifti_studies(entries)
+        if series in studies:
+            return read_files(studies[series])
+        if len(studies) + len(files) == 1 and not any(map(holds_dicom, set(entries) - {*files})):
+            return _read(files[0], series) if files else read_files(*studies.values())
+    from .dicom import read_dicom
+
     return read_dicom(path.parent if path.name.upper() == "DICOMDIR" else path, series)
+
+
+def holds_dicom(path: Path) -> bool:
+    """Whether a file is DICOM, or a folder has such files among its first."""
+    from .dicom_headers import is_dicom
+
+    for file in islice(filter(Path.is_file, path.rglob("*") if path.is_dir() else [path]), 30):
+        with suppress(OSError), file.open("rb") as stream:
+            if is_dicom(stream.read(132)):
+                return True
+    return False

@@ -26,14 +26,14 @@ def study_from_array(
 ) -> Study:
     """A study from an array whose `axes` are among T, Z, Y and X; by default the last of TZYX.
 
-    A spacing of 1 × 1 × 1 is what programs write when they know none.
+    A slice distance of 1 is what programs write when they know none.
     """
     shape = _study_shape(array.shape, axes, "The image")
     if axes is not None and axes != "TZYX":
         order = [axes.index(axis) for axis in "TZYX" if axis in axes]
         rest = [axis for axis in range(len(axes)) if axis not in order]
         array = array.transpose(order + rest)
-    if spacing is not None and (np.allclose(spacing, 1) or not np.all(spacing)):
+    if spacing is not None and (np.isclose(spacing[0], 1, 1e-6) or not np.all(spacing)):
         spacing = None
     known.setdefault("timing", "cycle" if shape[0] >= 5 else "unlinked")
     return Study(array.reshape(shape), spacing, **known)
@@ -105,12 +105,15 @@ def read_ome_zarr(path: Path) -> Study:
     import zarr
 
     with reading(path, "OME-Zarr"):
-        group = zarr.open_group(path, mode="r")
+        group: Any = zarr.open_group(path, mode="r")
         attributes: Any = dict(group.attrs)
+        if "bioformats2raw.layout" in attributes.get("ome", attributes):
+            group = group["0"]
+            attributes = dict(group.attrs)
         image = attributes.get("ome", attributes)["multiscales"][0]
         level = image["datasets"][0]
         array: Any = group[level["path"]]
-        axes = "".join(axis["name"][0].upper() for axis in image["axes"])
+        axes = _zarr_axes(image["axes"])
         _study_shape(array.shape, axes, path)
         scale = np.ones(len(axes))
         for step in level["coordinateTransformations"] + image.get("coordinateTransformations", []):
@@ -120,6 +123,17 @@ def read_ome_zarr(path: Path) -> Study:
         spacing = [steps.get(a, 0) * MM_PER_UNIT.get(units.get(a) or "mm", 0) for a in "ZYX"]
         frame_ms = _frame_ms(steps.get("T"), units.get("T") or "")
     return study_from_array(da.from_array(array, array.chunks), spacing, axes, frame_ms=frame_ms)
+
+
+def _zarr_axes(axes: list[dict[str, str]]) -> str:
+    """A letter for each axis, by its type. Spatial ones with other names are Z, Y, X in turn."""
+    by_name = {"t": "time", "z": "space", "y": "space", "x": "space"}
+    kinds = [axis.get("type") or by_name.get(axis["name"].lower()) for axis in axes]
+    space = [
+        axis["name"].upper() for axis, kind in zip(axes, kinds, strict=True) if kind == "space"
+    ]
+    letters = iter(space if set(space) <= set("ZYX") else "ZYX"[-len(space) :])
+    return "".join(next(letters) if k == "space" else "T" if k == "time" else "C" for k in kinds)
 
 
 def read_york(path: Path) -> Study:

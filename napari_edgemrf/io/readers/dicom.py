@@ -1,27 +1,33 @@
 """A DICOM export as a study."""
 
-from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pydicom
-from pydicom.pixels.utils import iter_pixels, pixel_array
-from pydicom.uid import ImplicitVRLittleEndian
 
 from ...arrays import Array
 from ...data.acquisition import check_shape
 from ...data.study import Study
-from ...errors import FileError, reading
-from ...geometry.planes import Plane
+from ...errors import FileError
 from .dicom_frames import Timeline, align_frames
-from .dicom_headers import File, Header, open_file, read_headers
-from .dicom_stacks import SliceCine, Stack, choose_stack
+from .dicom_headers import read_headers
+from .dicom_pixels import decode
+from .dicom_stacks import (
+    FULL_STACK,
+    SliceCine,
+    Stack,
+    choose_stack,
+    normal_of,
+    same_grid,
+    usual_image,
+)
 from .lazy import LazySlices
 
 MAX_GAP_RATIO = 2.2
 MAX_GAP_MM = 26.0
-MAX_MISSING_SLICES = 2
+MAX_MISSING_SLICES = MAX_STRAYS = 2
+NOTED_TILT_DEGREES = 4
 
 
 def read_dicom(path: Path, series: str | None = None) -> Study:
@@ -30,9 +36,10 @@ def read_dicom(path: Path, series: str | None = None) -> Study:
     if not headers:
         raise damaged[0] if damaged else FileError(path, "holds no images that can be read.")
     stack = choose_stack(headers, series, path)
-    slices = stack.slices()
+    slices, strays = _without_strays(stack)
     cines = [_latest_whole(repeats) for repeats in slices]
-    check_shape((max(map(len, cines)), len(cines), *cines[0][0].size), path)
+    size = usual_image(cines).size
+    check_shape((max(map(len, cines)), len(cines), *size), path)
     if cines[0][0].position is None and len(cines[0]) > 1:
         raise FileError(
             path,
@@ -40,7 +47,7 @@ def read_dicom(path: Path, series: str | None = None) -> Study:
             "from frames. Export it again with its geometry.",
         )
     timeline = align_frames(cines, path)
-    shape = (timeline.frames, len(cines), *cines[0][0].size)
+    shape = (timeline.frames, len(cines), *size)
     missing = tuple(
         (frame, index)
         for index, images in enumerate(timeline.images)
@@ -68,8 +75,19 @@ def read_dicom(path: Path, series: str | None = None) -> Study:
     images = [image for cine in cines for image in cine]
     stored = np.result_type(*{image.dtype for image in images})
     dtype = stored if all(image.rescale == (1, 0) for image in images) else np.float32
+
+    def on_the_grid(index: int) -> Array:
+        pixels = decode(timeline.images[index], timeline.frames, dtype)
+        if not (others := placement.get("source_planes")) or not others[index]:
+            return pixels
+        moved = others[index].resampled(
+            pixels.astype(np.float32), placement["planes"][index], size, 3
+        )
+        moved = np.clip(moved, min(pixels.min(), 0), pixels.max())
+        return np.asarray(moved if pixels.dtype.kind == "f" else np.rint(moved))
+
     study = Study(
-        LazySlices(shape, dtype, lambda index: _decode(timeline.images[index], shape, dtype)),
+        LazySlices(shape, dtype, on_the_grid),
         timing=timeline.timing,
         frame_ms=timeline.frame_ms,
         beat_ms=timeline.beat_ms,
@@ -79,7 +97,7 @@ def read_dicom(path: Path, series: str | None = None) -> Study:
         missing=missing,
         height_cm=images[0].height_cm,
         weight_kg=images[0].weight_kg,
-        notes=tuple(notes + timeline.notes),
+        notes=(*notes, *strays, *stack.notes, *timeline.notes),
         **placement,
     )
     study.sources = {
@@ -89,6 +107,22 @@ def read_dicom(path: Path, series: str | None = None) -> Study:
     }
     _check_order(study, timeline, path)
     return study
+
+
+def _without_strays(stack: Stack) -> tuple[list[list[SliceCine]], list[str]]:
+    """The stack's slices less one or two far beyond either end, and a note on those."""
+    slices = stack.slices()
+    gaps = np.diff([stack.depth(repeats[0]) for repeats in slices])
+    if len(slices) <= FULL_STACK:
+        return slices, []
+    far = np.flatnonzero(gaps > max(MAX_GAP_RATIO * np.median(gaps), MAX_GAP_MM)) + 1
+    kept = max(np.split(np.arange(len(slices)), far), key=len)
+    strays = [repeats[0][0] for index, repeats in enumerate(slices) if index not in kept]
+    if not 0 < len(strays) <= MAX_STRAYS or len(kept) < FULL_STACK:
+        return slices, []
+    series = ", ".join(sorted({str(image.series) for image in strays}))
+    note = f"{len(strays)} slice(s) of series {series} lie far from the stack, and were left out."
+    return [slices[index] for index in kept], [note]
 
 
 def _latest_whole(repeats: list[SliceCine]) -> SliceCine:
@@ -101,7 +135,7 @@ def _placement(
     stack: Stack, cines: list[SliceCine], path: Path
 ) -> tuple[dict[str, Any], list[str]]:
     """The study's spacing and place in the patient, and notes on its gaps."""
-    first = cines[0][0]
+    first = usual_image(cines)
     depths = np.array([stack.depth(cine) for cine in cines])
     gaps = np.diff(depths)
     usual = float(np.quantile(gaps, 0.5, method="lower")) if len(gaps) else first.thickness_mm or 8
@@ -129,24 +163,27 @@ def _placement(
         "spacing": (usual, *first.pixel_mm),
         "positions_mm": tuple((depths - depths[0]).tolist()),
     }
-    if first.orientation and first.position:
-        along_row, along_column = np.reshape(first.orientation, (2, 3))
-        row_mm, column_mm = first.pixel_mm
-        lps = np.eye(4)
-        lps[:3] = np.transpose(
-            [along_row * column_mm, along_column * row_mm, stack.normal * usual, first.position]
-        )
-        placement["affine"] = tuple(map(tuple, (np.diag([-1, -1, 1, 1]) @ lps).tolist()))
-        placement["planes"] = [_plane(cine[0]) for cine in cines]
+    if plane := first.plane:
+        # A slice that is stored otherwise takes the usual grid, moved along the normal.
+        across, own = stack.normal * [-1, -1, 1], [cine[0].plane for cine in cines]
+        others = [None if same_grid(c[0], first) else c[0].plane for c in cines]
+        origins = plane.origin + np.outer(depths - stack.depth([first]), across)
+        planes = [
+            replace(plane, origin=tuple(origin)) if other else each
+            for each, other, origin in zip(own, others, origins.tolist(), strict=True)
+        ]
+        assert planes[0]
+        columns = plane.col_step, plane.row_step, across * usual, planes[0].origin
+        affine = np.vstack([np.transpose(columns), [0, 0, 0, 1]])
+        placement |= {"affine": tuple(map(tuple, affine.tolist())), "planes": planes}
+        placement["source_planes"] = others if any(others) else None
+    tilts = np.degrees(
+        np.arccos(np.abs([normal_of(c[0]) @ stack.normal for c in cines]).clip(0, 1))
+    )
+    if len(tilted := np.flatnonzero(tilts > NOTED_TILT_DEGREES)):
+        where = ", ".join(map(str, tilted))
+        notes.append(f"Slice(s) {where} lie up to {tilts.max():.0f}° off the others' plane.")
     return placement, notes
-
-
-def _plane(image: Header) -> Plane:
-    assert image.orientation and image.position and image.pixel_mm
-    along_row, along_column = np.reshape(image.orientation, (2, 3))
-    row_mm, column_mm = image.pixel_mm
-    lps = np.array([image.position, along_column * row_mm, along_row * column_mm])
-    return Plane(*map(tuple, (lps * [-1, -1, 1]).tolist()))
 
 
 def _by_slice(timeline: Timeline, fact: str) -> list[list[Any]]:
@@ -155,37 +192,6 @@ def _by_slice(timeline: Timeline, fact: str) -> list[list[Any]]:
         [getattr(images.get(frame), fact, None) for frame in range(timeline.frames)]
         for images in timeline.images
     ]
-
-
-def _decode(images: dict[int, Header], shape: tuple[int, ...], dtype: Any) -> Array:
-    """One slice's frames. A missing image is shown as its nearest neighbour in time."""
-    pixels = np.empty((shape[0], *shape[2:]), dtype)
-    by_file: dict[str, list[int]] = defaultdict(list)
-    for frame, image in images.items():
-        by_file[str(image.file)].append(frame)
-    for frames in by_file.values():
-        file = images[frames[0]].file
-        with reading(file, "DICOM (it may be truncated)"):
-            planes = _planes(file, [images[frame].frame for frame in frames])
-            for frame, plane in zip(frames, planes, strict=True):
-                slope, intercept = images[frame].rescale
-                pixels[frame] = plane if (slope, intercept) == (1, 0) else plane * slope + intercept
-    for frame in set(range(shape[0])) - set(images):
-        pixels[frame] = pixels[min(images, key=lambda other: abs(other - frame))]
-    return pixels
-
-
-def _planes(file: File, indices: list[int | None]) -> list[Array]:
-    with open_file(file) as stream:
-        dataset = pydicom.dcmread(stream, force=True)
-    dataset.file_meta.setdefault("TransferSyntaxUID", ImplicitVRLittleEndian)
-    if indices == [None]:
-        planes = [pixel_array(dataset)]
-    else:
-        planes = list(iter_pixels(dataset, indices=[index or 0 for index in indices]))
-    if dataset.PhotometricInterpretation == "MONOCHROME1":
-        return [(2**dataset.BitsStored - 1) - plane.astype(np.int64) for plane in planes]
-    return planes
 
 
 def _check_order(study: Study, timeline: Timeline, path: Path) -> None:

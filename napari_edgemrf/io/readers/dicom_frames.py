@@ -2,10 +2,12 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from operator import attrgetter
 from pathlib import Path
 
 import numpy as np
 
+from ...arrays import Array
 from ...data.acquisition import Timing
 from ...errors import FileError
 from .dicom_headers import Header
@@ -62,8 +64,8 @@ def _trigger(image: Header) -> float:
 
 
 def _by_number(cine: SliceCine, path: Path) -> SliceCine:
-    for key in (lambda i: i.phase or 0, lambda i: i.instance, lambda i: i.acquired):
-        if len(set(map(key, cine))) == len(cine):
+    for key in map(attrgetter, ("phase", "instance", "acquired", "content_time")):
+        if len(set(map(key, cine)) - {None}) == len(cine) or len(cine) == 1:
             return sorted(cine, key=key)
     raise FileError(
         path,
@@ -96,12 +98,16 @@ def _place_by_time(timeline: Timeline, cines: list[SliceCine]) -> None:
         for own, step in zip(times, steps, strict=True)
     ]
     spans = Counter(int(own[-1]) + 1 for own in ticks)
+    if _has_fixed_frame_time(cines, steps, spans):
+        _place_at_true_times(timeline, cines, ticks, float(np.mean(steps)))
+        return
     frames = timeline.frames = max(spans, key=lambda span: (spans[span], span))
     whole = [index for index, own in enumerate(ticks) if own[-1] + 1 == frames]
     usual_start = np.median([times[index][0] for index in whole])
     usual_ms = frames * np.median([steps[index] for index in whole])
-    stated = [beat for index in whole if (beat := cines[index][0].beat_ms)]
+    stated = [beat for index in whole if (beat := _beat_ms(cines[index][0]))]
     coverage = usual_ms / np.median(stated) if stated else 1.0
+    gating = cines[0][0].gating
 
     durations = []
     for index, (cine, own, step) in enumerate(zip(cines, ticks, steps, strict=True)):
@@ -129,13 +135,50 @@ def _place_by_time(timeline: Timeline, cines: list[SliceCine]) -> None:
     if not 1 <= duration / frames <= 3000:
         return
     timeline.frame_ms = duration / frames
-    if duration <= LONGEST_BEAT_MS and 0.88 < coverage < 1.3:
+    if duration <= LONGEST_BEAT_MS and 0.88 < coverage < 1.3 and gating != "REALTIME":
         timeline.beat_ms = duration if coverage > 0.97 else duration / coverage
     else:
         timeline.timing = "open"
         timeline.beat_ms = float(np.mean(stated)) if stated else None
 
 
-def _step(gaps: np.ndarray) -> float:
+def _beat_ms(image: Header) -> float | None:
+    """The beat's length by the header.
+
+    A heart rate is often stale, so it counts only where trigger times do not span the beat.
+    """
+    if image.beat_ms or not image.heart_rate or image.gating not in ("PROSPECTIVE", "REALTIME"):
+        return image.beat_ms
+    return 60_000 / image.heart_rate
+
+
+def _has_fixed_frame_time(cines: list[SliceCine], steps: list[float], spans: Counter[int]) -> bool:
+    """Whether slices differ in their number of frames because their beats do."""
+    if len(spans) == 1 or np.ptp(steps) > 0.02 * np.mean(steps):
+        return False
+    return cines[0][0].gating == "PROSPECTIVE" or max(spans.values()) < 0.75 * len(cines)
+
+
+def _place_at_true_times(
+    timeline: Timeline, cines: list[SliceCine], ticks: list[Array], step_ms: float
+) -> None:
+    """Keep the frames that all slices have, unless one is far shorter than the rest."""
+    first = min(_trigger(cine[0]) for cine in cines)
+    starts = [round((_trigger(cine[0]) - first) / step_ms) for cine in cines]
+    counts = [start + int(own[-1]) + 1 for start, own in zip(starts, ticks, strict=True)]
+    frames = timeline.frames = max(min(counts), round(0.8 * float(np.median(counts))))
+    for cine, own, start in zip(cines, ticks, starts, strict=True):
+        placed = zip((own + start).tolist(), cine, strict=True)
+        timeline.images.append({frame: image for frame, image in placed if frame < frames})
+    stated = [beat for cine in cines if (beat := _beat_ms(cine[0]))]
+    timeline.timing, timeline.frame_ms = "open", step_ms if 1 <= step_ms <= 3000 else None
+    timeline.beat_ms = float(np.mean(stated)) if stated else None
+    timeline.notes.append(
+        f"The slices have {min(counts)} to {max(counts)} frames at one frame time; "
+        f"the first {frames} of each are used."
+    )
+
+
+def _step(gaps: Array) -> float:
     """The time between frames, from gaps of which some span missing frames."""
     return float(gaps.sum() / np.maximum(np.rint(gaps / np.quantile(gaps, 0.3)), 1).sum())

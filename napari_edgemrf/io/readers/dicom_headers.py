@@ -5,39 +5,62 @@ import os
 import struct
 import warnings
 import zipfile
+from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 import pydicom
 from pydicom.dataset import Dataset
+from pydicom.multival import MultiValue
 
 from ...data.acquisition import check_shape
 from ...errors import FileError, one_line, reading
+from ...geometry.planes import Plane
 
 MAX_FILES = 300_000
 MAX_ZIP_BYTES = 32 * 2**30
 MAX_MEMBER_BYTES = 4 * 2**30
 HEADER_BYTES = 64 * 2**20
 
+GE_COMPONENT = (0x0043, 0x102F)
+NOT_ANATOMY = {
+    *("P", "PHASE", "PHASE MAP", "R", "REAL", "I", "IMAGINARY"),
+    *("VELOCITY", "FLOW_ENCODED", "PCA", "T1 MAP", "T2 MAP", "IR"),
+}
+
 File = Path | zipfile.Path
+
+# Scanners and anonymisers bend the standard in many fields. Decoding runs on several threads, so
+# the filter cannot be a passing one.
+warnings.filterwarnings("ignore", "Invalid value for VR|The value length", module="pydicom")
 
 
 @dataclass(frozen=True)
 class Header:
-    """What the reader needs of one image, which may be one frame of a multi-frame file."""
+    """What the reader needs of one image, which may be one frame of a multi-frame file.
+
+    Attributes
+    ----------
+    exam, series_key : what images of one exam, or of one series, have in common
+    is_anatomy : false for phase, real and imaginary images, flow, maps and inversion recovery
+    beat_ms, heart_rate : the beat as the scanner measured it, and as it may have been typed in
+    """
 
     file: File
     frame: int | None
     uid: str
     sop_class: str
+    patient: str
     exam: str
     series_uid: str
+    series_key: str
     series: int
     description: str
-    kind: frozenset[str]
+    is_anatomy: bool
+    is_derived: bool
     size: tuple[int, int]
     pixel_mm: tuple[float, ...] | None
     thickness_mm: float | None
@@ -45,14 +68,27 @@ class Header:
     orientation: tuple[float, ...] | None
     trigger_ms: float | None
     beat_ms: float | None
+    heart_rate: float | None
+    gating: str
     phase: int | None
     instance: int
     acquisition: int
     acquired: str
+    content_time: str
     rescale: tuple[float, float]
     dtype: str
     height_cm: float | None
     weight_kg: float | None
+
+    @property
+    def plane(self) -> Plane | None:
+        """Its place in the patient, if it states one."""
+        if not (self.orientation and self.position and self.pixel_mm):
+            return None
+        along_row, along_column = np.reshape(self.orientation, (2, 3))
+        row_mm, column_mm = self.pixel_mm
+        lps = np.array([self.position, along_column * row_mm, along_row * column_mm])
+        return Plane(*map(tuple, (lps * [-1, -1, 1]).tolist()))
 
 
 def read_headers(path: Path) -> tuple[list[Header], list[FileError]]:
@@ -70,7 +106,29 @@ def read_headers(path: Path) -> tuple[list[Header], list[FileError]]:
                         found.setdefault((*key, image.trigger_ms), image)
             except FileError as error:
                 damaged.append(error)
-    return list(found.values()), damaged
+    return _regrouped(list(found.values())), damaged
+
+
+def is_dicom(start: bytes) -> bool:
+    """From a file's first 132 bytes. Old archives leave out the preamble, and start with a tag."""
+    return start[128:] == b"DICM" or start[:2] in (b"\x02\x00", b"\x08\x00")
+
+
+def _regrouped(images: list[Header]) -> list[Header]:
+    """Where an anonymiser gave each file of a series its own UIDs, its number is all they share."""
+    by_number = defaultdict(list)
+    for image in images:
+        by_number[image.patient, image.series].append(image)
+    regrouped = []
+    for (patient, number), series in by_number.items():
+        shared = {"exam": patient, "series_key": f"{patient} {number}"}
+        facts: Any = {
+            name: value
+            for name, value in shared.items()
+            if len({getattr(image, name) for image in series}) == len(series) > 2
+        }
+        regrouped += [replace(image, **facts) for image in series] if facts else series
+    return regrouped
 
 
 def open_file(file: File) -> IO[bytes]:
@@ -112,8 +170,7 @@ def _files(path: Path) -> list[File]:
 def _file_headers(file: File) -> Iterator[Header]:
     with file.open("rb") as source:
         start = source.read(132)
-        # Old archives leave out the preamble and start at once with group 2 or 8.
-        if start[128:] != b"DICM" and start[:2] not in (b"\x02\x00", b"\x08\x00"):
+        if not is_dicom(start):
             if file.name.lower().endswith((".dcm", ".ima")) and not file.name.startswith("._"):
                 raise ValueError("it is empty, truncated or of another format")
             return
@@ -157,6 +214,14 @@ def _flatten(groups: list[Dataset]) -> dict[str, Any]:
     }
 
 
+def _ge_component(dataset: Dataset) -> int:
+    """GE says only here whether an image is magnitude (0), phase, real or imaginary."""
+    if GE_COMPONENT not in dataset or not str(dataset.get("Manufacturer")).startswith("GE"):
+        return 0
+    value = dataset[GE_COMPONENT].value or 0
+    return int.from_bytes(value, "little") if isinstance(value, bytes) else int(value)
+
+
 def _header(file: File, frame: int | None, dataset: Dataset, groups: dict[str, Any]) -> Header:
     def get(*keywords: str) -> Any:
         for keyword in keywords:
@@ -165,23 +230,32 @@ def _header(file: File, frame: int | None, dataset: Dataset, groups: dict[str, A
                 return value
         return None
 
-    def number(*keywords: str) -> float | None:
-        try:
-            value = float(get(*keywords))
-        except (TypeError, ValueError, struct.error):
-            return None
-        return value if np.isfinite(value) else None
+    def words(*keywords: str) -> list[str]:
+        value = get(*keywords)
+        if isinstance(value, bytes):
+            value = value.decode("latin-1").strip("\0")
+        if not isinstance(value, MultiValue | list):
+            value = [] if value is None else str(value).split("\\")
+        return [str(part).strip().upper() for part in value]
 
     def numbers(keyword: str, count: int) -> tuple[float, ...] | None:
-        values = tuple(map(float, get(keyword) or ()))
+        try:
+            values = tuple(float(word.replace(",", ".")) for word in words(keyword))
+        except (ValueError, struct.error):
+            return None
         return values if len(values) == count and np.isfinite(values).all() else None
 
-    def words(keyword: str) -> list[str]:
-        value = get(keyword) or []
-        return [value.upper()] if isinstance(value, str) else [str(v).upper() for v in value]
+    def number(*keywords: str) -> float | None:
+        return next((found[0] for keyword in keywords if (found := numbers(keyword, 1))), None)
 
     rate, height, weight = number("HeartRate"), number("PatientSize"), number("PatientWeight")
-    beat = number("NominalInterval", "RRIntervalTimeNominal") or (rate and 60_000 / rate)
+    beats = map(number, ("NominalInterval", "RRIntervalTimeNominal", "CardiacRRIntervalSpecified"))
+    beat = next((each for each in beats if each and 200 < each < 3000), None)
+    kind = words("FrameType") or words("ImageType")
+    kind += words("ComplexImageComponent") + words("ScanningSequence")
+    gating = "".join(words("CardiacSynchronizationTechnique")) or "RETROSPECTIVE" * (
+        "RETRO" in kind
+    )
     phase = number("TemporalPositionIdentifier", "TemporalPositionIndex")
     acquired = get("FrameAcquisitionDateTime", "AcquisitionDateTime") or (
         f"{get('AcquisitionDate') or ''}{get('AcquisitionTime', 'SeriesTime') or ''}"
@@ -191,22 +265,28 @@ def _header(file: File, frame: int | None, dataset: Dataset, groups: dict[str, A
         frame=frame,
         uid=str(get("SOPInstanceUID") or file),
         sop_class=str(get("SOPClassUID")),
+        patient=str(get("PatientID")),
         exam=str(get("StudyInstanceUID")),
         series_uid=str(get("SeriesInstanceUID")),
+        series_key=str(get("SeriesInstanceUID")),
         series=int(number("SeriesNumber") or 0),
         description=one_line(get("SeriesDescription") or ""),
-        kind=frozenset(words("ImageType") + words("FrameType") + words("ScanningSequence")),
+        is_anatomy=NOT_ANATOMY.isdisjoint(kind) and not _ge_component(dataset),
+        is_derived="DERIVED" in kind,
         size=(int(dataset.Rows), int(dataset.Columns)),
         pixel_mm=numbers("PixelSpacing", 2),
         thickness_mm=number("SliceThickness"),
         position=numbers("ImagePositionPatient", 3),
         orientation=numbers("ImageOrientationPatient", 6),
         trigger_ms=number("NominalCardiacTriggerDelayTime", "TriggerTime"),
-        beat_ms=beat if beat and 200 < beat < 3000 else None,
+        beat_ms=beat,
+        heart_rate=rate if rate and 20 < rate < 300 else None,
+        gating=gating,
         phase=None if phase is None else int(phase),
         instance=int(number("InstanceNumber") or 0) if frame is None else frame,
         acquisition=int(number("AcquisitionNumber") or 0),
         acquired=str(acquired),
+        content_time=str(get("ContentTime") or ""),
         rescale=(number("RescaleSlope") or 1.0, number("RescaleIntercept") or 0.0),
         dtype=f"{'i' if get('PixelRepresentation') else 'u'}{max(dataset.BitsAllocated // 8, 1)}",
         height_cm=100 * height if height and 0.2 < height < 2.75 else None,

@@ -58,14 +58,14 @@ def _acdc_cases(root: Path) -> Iterator[Callable[[], Case]]:
 
 
 def _acdc(folder: Path) -> Case:
-    from .nifti import acdc_phases, read_nifti
+    from .nifti import read_nifti
 
     case = Case(open_study(folder), "acdc")
-    phases = acdc_phases(folder)
-    for order, phase in enumerate(phases):
+    labelled = sorted(folder.glob("[!.]*_frame*_gt.nii*"))
+    for order, phase in enumerate(labelled):
         number = int(re.findall(r"_frame(\d+)", phase.name)[-1])
-        frame = order if case.study.shape[0] == len(phases) else number - 1
-        labels = read_nifti(phase.with_name(phase.name.replace(".nii", "_gt.nii")))
+        frame = order if case.study.shape[0] == len(labelled) else number - 1
+        labels = read_nifti(phase)
         masks = np.array([labels.read_slice(index)[0] for index in range(labels.shape[1])])
         known = [masks == number for number in ACDC_LABELS.values()]
         labels_of = [np.uint8(STRUCTURES[name].label) for name in ACDC_LABELS]
