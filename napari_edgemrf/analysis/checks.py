@@ -18,7 +18,7 @@ from .doubts import doubts, overall_confidence
 from .indices import Indices
 from .volumes import MIN_SLICES, area_px, slab_thickness, volume_ml, volume_of
 
-SCRAMBLED = 0.75
+SCRAMBLED = 0.85
 LOW_CONFIDENCE = 0.8
 WIDEST_DOUBT = {"ef_percent": 4.0, "rv_ef_percent": 10.0}
 LABELS_APART = 3.0

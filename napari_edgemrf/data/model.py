@@ -14,6 +14,8 @@ from ..arrays import PathLike
 from ..errors import EdgeMRFError
 from ..geometry.polar import USUAL_GRID, Grid
 from .checking import Opaque, checking_arguments
+from .edits import Edits
+from .structures import STRUCTURES
 
 MAX_WEIGHT = 1e6
 
@@ -155,6 +157,16 @@ class Model(Opaque):
                 "ignore the image. Raise one of them."
             )
         return merged
+
+    def check(self, edits: Edits) -> None:
+        """Raise if some edits correct a structure that this model does not find."""
+        named = {pin.wall for pin in edits.pins} | {e[0] for e in edits.added if len(e) > 2}
+        if unknown := sorted(map(str, named - set(self.structures))):
+            finds = " and the ".join(STRUCTURES[name].title for name in self.structures)
+            raise EdgeMRFError(
+                f"The {self.name} model finds only the {finds}, so it takes no corrections "
+                f"of the {STRUCTURES[unknown[0]].title}."
+            )
 
     def description(self) -> str:
         """All but the networks, as JSON."""

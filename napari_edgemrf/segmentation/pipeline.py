@@ -9,10 +9,8 @@ from .. import __version__
 from ..arrays import Array
 from ..data.edits import Edits, Point
 from ..data.model import Model, Theta
-from ..data.structures import STRUCTURES
 from ..data.study import Study
 from ..data.work import Provenance
-from ..errors import EdgeMRFError
 from ..features import paper
 from ..geometry import temporal
 from ..geometry.polar import Grid
@@ -74,13 +72,7 @@ class Pipeline:
     def check(self, edits: Edits) -> None:
         """Raise unless the edits lie within the study, and on what the model finds."""
         edits.check(self.study.shape)
-        named = {pin.wall for pin in edits.pins} | {e[0] for e in edits.added if len(e) > 2}
-        if unknown := sorted(map(str, named - set(self.model.structures))):
-            finds = " and the ".join(STRUCTURES[name].title for name in self.model.structures)
-            raise EdgeMRFError(
-                f"The {self.model.name} model finds only the {finds}, so it takes no corrections "
-                f"of the {STRUCTURES[unknown[0]].title}."
-            )
+        self.model.check(edits)
 
     def is_surveyed(self, edits: Edits) -> bool:
         """Whether the centres for these clicks are known already."""
