@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..analysis.indices import Indices
-from ..analysis.regional import RINGS
+from ..analysis.regional import RINGS, Segments
 from ..arrays import Array
 from ..data.structures import STRUCTURES
 from ..geometry import polar
@@ -37,9 +39,11 @@ def volume_curve(indices: Indices, ax: Axes | None = None) -> Axes:
     volumes, label = indices.curve()
     if volumes is None:
         return _unknown(ax, "No contours")
-    ax.plot(volumes, ".-", color=COLORS["endo"], label="LV", zorder=3)
+    # Two frames, or a few unlinked ones, are no curve.
+    line = ".-" if len(volumes) > 4 else "o"
+    ax.plot(volumes, line, color=COLORS["endo"], label="LV", zorder=3)
     if indices.rv_volume_ml is not None:
-        ax.plot(indices.rv_volume_ml, ".-", color=COLORS["rv"], label="RV")
+        ax.plot(indices.rv_volume_ml, line, color=COLORS["rv"], label="RV")
         ax.legend(frameon=False)
     for name, frame, lift in [("ED", indices.ed_frame, -14), ("ES", indices.es_frame, 7)]:
         if frame is not None:
@@ -63,19 +67,27 @@ def shortening(curves: dict[str, Array], ax: Axes | None = None) -> Axes:
     return ax
 
 
-def bullseye(values: Array | None, ax: Axes | None = None, title: str = "") -> Axes:
+def bullseye(
+    values: Array | None,
+    ax: Axes | None = None,
+    title: str = "",
+    limits: tuple[float, float] | None = None,
+) -> Axes:
     """16 values by AHA segment, such as `result.segments().thickening_percent`.
 
     Anterior is at the top, the septum on the left and the apex in the middle.
+    The colours run between `limits`, or else from 0 to the largest value.
     """
-    from matplotlib import colormaps
+    from matplotlib.cm import ScalarMappable
     from matplotlib.collections import PatchCollection
+    from matplotlib.colors import Normalize
     from matplotlib.patches import Wedge
 
     ax = _axes(ax)
     if values is None or np.isnan(values).all():
         return _unknown(ax, "Segments need both walls, the spacing, ED and ES")
-    shades = values / max(np.nanmax(values), 1e-9)
+    scale = Normalize(*(limits or (min(np.nanmin(values), 0), max(np.nanmax(values), 1e-9))))
+    shades = scale(values)
     wedges = []
     for ring, (first, count, _) in enumerate(RINGS):
         outer, width = 3.4 - ring, 360 / count
@@ -83,14 +95,38 @@ def bullseye(values: Array | None, ax: Axes | None = None, title: str = "") -> A
             middle, value = 90 + step * width, values[first + step]
             wedges.append(Wedge((0, 0), outer, middle - width / 2, middle + width / 2, width=1))
             where = (outer - 0.5) * np.exp(1j * np.radians(middle))
-            text = "–" if np.isnan(value) else f"{value:.{int(np.nanmax(values) < 25)}f}"
+            text = "–" if np.isnan(value) else f"{value:.{int(np.nanmax(np.abs(values)) < 25)}f}"
             ink = "black" if shades[first + step] > 0.6 else "white"
             ax.text(where.real, where.imag, text, ha="center", va="center", color=ink, size="small")
-    faces = colormaps["viridis"](shades)
+    colors = ScalarMappable(scale, "viridis")
+    faces = colors.to_rgba(values)
+    for place, name in [(1j, "anterior"), (-1, "septal"), (-1j, "inferior"), (1, "lateral")]:
+        where, turn = 3.7 * complex(place), 90 * abs(complex(place).real)
+        ax.text(
+            where.real, where.imag, name, rotation=turn, ha="center", va="center", size="x-small"
+        )
+    bar = ax.figure.colorbar(
+        colors, ax.inset_axes((0.15, -0.06, 0.7, 0.035)), orientation="horizontal"
+    )
+    bar.ax.tick_params(labelsize="x-small")
     ax.add_collection(PatchCollection(wedges, facecolors=faces, edgecolors="white"))
-    ax.set(xlim=(-3.5, 3.5), ylim=(-3.5, 3.5), aspect="equal", title=title)
+    ax.set(xlim=(-4, 4), ylim=(-4, 4), aspect="equal", title=title)
     ax.set_axis_off()
     return ax
+
+
+def bullseyes(segments: Segments | None) -> dict[str, Callable[[Axes], Axes]]:
+    """By title, what draws each bullseye, on a scale that is the same for every study."""
+    if segments is None:
+        return {}
+    scales = {
+        "Thickness at ED (mm)": (segments.ed_thickness_mm, (0, 20)),
+        "Thickening (%)": (segments.thickening_percent, (-20, 120)),
+    }
+    return {
+        title: partial(bullseye, values, title=title, limits=limits)
+        for title, (values, limits) in scales.items()
+    }
 
 
 def unrolled(

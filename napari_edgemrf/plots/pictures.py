@@ -25,6 +25,21 @@ def window(images: Array) -> tuple[float, float]:
     return float(low), float(max(high, low + 1e-6))
 
 
+def heart_window(work: Work, images: Array, z: int) -> tuple[float, float]:
+    """`window` of a slice's (frame, row, col) images, by its blood and not by the brighter fat."""
+    black, white = window(images[0])
+    endo = work.of("endo")
+    frame, widest = np.unravel_index((endo.area_px * endo.share).argmax(), endo.share.shape)
+    outline = endo.outlines[frame, z if endo.share[frame, z] else widest]
+    if not np.isfinite(outline).all():
+        return black, white
+    inner = (outline + 2 * outline.mean(axis=0)) / 3
+    rows, cols = np.clip(np.rint(inner), 0, np.array(images.shape[1:]) - 1).astype(int).T
+    blood = np.percentile(images[frame, rows, cols], 90)
+    span = np.clip(1.3 * (blood - black) / (white - black), 0.25, 1.3)
+    return black, float(black + span * (white - black))
+
+
 def view_box(work: Work, frames: Sequence[int]) -> tuple[Array, Array]:
     """The first pixel and the size of a box around the heart on some frames."""
     shape, pixel_mm = np.array(work.acquisition.shape[2:]), work.acquisition.pixel_mm
