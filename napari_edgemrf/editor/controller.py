@@ -38,7 +38,7 @@ class Editor:
     Parameters
     ----------
     source : a study, or a result to go on from
-    model : for a study, as for `segment`
+    model : as for `segment`; by default, a result keeps its own
     path : the file that `save` writes by default
 
     Attributes
@@ -53,14 +53,14 @@ class Editor:
     def __init__(
         self,
         source: Study | Result,
-        model: Model | PathLike = "default",
+        model: Model | PathLike | None = None,
         path: PathLike | None = None,
     ) -> None:
         if isinstance(source, Result):
             self._source: Result | None = source.with_images()
             start = State.of(self._source)
         else:
-            self._source, loaded = None, load_model(model)
+            self._source, loaded = None, load_model(model or "default")
             start = State(source, loaded, dict(loaded.theta), Edits())
         self._start, self._history = start, History(start)
         self._document = Document(start, self._source, Path(path) if path else None)
@@ -73,6 +73,8 @@ class Editor:
         self._error: Exception | None = None
         self._offered = False
         self._lock = threading.RLock()
+        if self._source and model and load_model(model) != start.model:
+            self.set_model(model)
 
     # What there is
 
@@ -113,6 +115,11 @@ class Editor:
     def papillary(self) -> Papillary:
         """What the papillary muscles count as."""
         return self.edits.papillary or self._document.papillary
+
+    @property
+    def hint(self) -> str:
+        """What the user must do before there can be contours, if anything."""
+        return "Click once inside the left ventricle." * self.state.needs_click
 
     @property
     def unsaved(self) -> bool:
@@ -158,13 +165,9 @@ class Editor:
 
     # Model and θ
 
-    def start(self) -> str:
-        """Segment for a view that has just opened. Gives what to tell the user, if anything."""
-        if not self.latest and self.state.needs_click:
-            self._offer()
-            return "Click once inside the left ventricle."
-        self.run()
-        return ""
+    def start(self) -> None:
+        """Segment for a view that has just opened, unless the model waits for a click."""
+        self._offer() if self.hint else self.run()
 
     def run(self) -> None:
         """Solve the current state, with all its corrections."""
@@ -243,8 +246,9 @@ class Editor:
         self.edit(pins=(*self.edits.pins, Drawing(wall, frame, index, points)))
 
     def unpin(self, at: Point, reach: float) -> bool:
-        """Remove the pin within `reach` pixels, if there is one."""
-        if pin := handles.pin_near(self.edits, at, reach):
+        """Remove the pin or the drawn contour within `reach` pixels, if there is one."""
+        pin = handles.pin_near(self.edits, at, reach) or handles.drawing_near(self.edits, at, reach)
+        if pin:
             self._edit(handles.without(self.edits, pin))
         return pin is not None
 
@@ -342,18 +346,25 @@ class Editor:
         with self._lock:
             if state == self.state:
                 return
+            state.model.check(state.edits)
             self._history.push(state, gesture)
             self.worker.dragging = gesture is not None
-            if self.latest or not state.needs_click:
-                self.run()
+            self._follow()
         self._updated.emit(Update())
 
     def _travel(self, steps: int) -> None:
         with self._lock:
             if self._history.travel(steps):
                 self.release()
-                self.run()
+                self._follow()
         self._updated.emit(Update())
+
+    def _follow(self) -> None:
+        if self.hint:
+            self.worker.cancel()
+            self.latest = self._solved = None
+        else:
+            self.run()
 
     def _receive(self, update: Update) -> None:
         state = update.state
@@ -361,6 +372,8 @@ class Editor:
             self._take_back()
             # A view shows the error. With none, the next to ask for the result is told.
             self._error = None if len(self._updated) and self.latest else update.error
+        if update.result and self.hint:
+            return
         if state and (result := update.result):
             if self._source:
                 unchanged = state == self._start
@@ -379,7 +392,7 @@ class Editor:
     def _take_back(self) -> None:
         """Remove the first change that cannot be solved, so that the screen never lies about it."""
         *earlier, refused = self._history.past
-        if not (self.latest and earlier) or refused.needs_click:
+        if not (self.latest and earlier):
             self.latest = self._solved = None
             return
         while len(earlier) > 1 and earlier[-1] != self._good:

@@ -13,6 +13,8 @@ from ..features.pins import anchor
 from ..geometry.polar import USUAL_GRID
 from ..result import Result
 
+DRAWING_POINTS, BEND_SHARPNESS = 96, 4.0
+
 Handle = Callable[[float, float], Edits]
 """The edits with the thing that is held put at (row, col)."""
 
@@ -25,11 +27,32 @@ def pin_near(edits: Edits, at: Point, reach: float) -> Pin | None:
     return min((p for p in here if _apart(p, at) <= reach), key=partial(_apart, at), default=None)
 
 
+def drawing_near(edits: Edits, at: Point, reach: float) -> Drawing | None:
+    """The newest contour drawn on an image that passes within `reach` pixels."""
+    place = np.array([[at.row, at.col]])
+    drawn = (pin for pin in reversed(edits.pins) if isinstance(pin, Drawing))
+    here = (pin for pin in drawn if (pin.frame, pin.slice) == (at.frame, at.slice))
+    return next((p for p in here if contours.distances(place, np.array(p.points)) <= reach), None)
+
+
+def bent(edits: Edits, drawing: Drawing, at: Point, row: float, col: float) -> Edits:
+    """The edits with the part of a drawn contour near `at` pulled smoothly to (row, col)."""
+    points = contours.resample(np.array(drawing.points), DRAWING_POINTS)
+    held = np.linalg.norm(points - (at.row, at.col), axis=1).argmin()
+    turns = 2 * np.pi * (np.arange(DRAWING_POINTS) - held) / DRAWING_POINTS
+    points += np.exp(BEND_SHARPNESS * (np.cos(turns) - 1))[:, None] * ((row, col) - points[held])
+    return replace(
+        edits, pins=[*without(edits, drawing).pins, replace(drawing, points=points.tolist())]
+    )
+
+
 def grab(result: Result, edits: Edits, at: Point, reach: float) -> Handle | None:
-    """Take hold of a pin, the insertion point, the centre or a wall, within `reach` pixels."""
+    """Take hold of a pin, a drawing, the insertion, the centre or a wall within `reach` pixels."""
     image = at.frame, at.slice
     if pin := pin_near(edits, at, reach):
         return partial(pinned, without(edits, pin), pin.wall, *image)
+    if drawing := drawing_near(edits, at, reach):
+        return partial(bent, edits, drawing, at)
     place = np.array([[at.row, at.col]])
     to_insertion = np.linalg.norm(result.insertions(image) - place)
     if at.frame == result.key_frames[0] and to_insertion <= 0.7 * reach:

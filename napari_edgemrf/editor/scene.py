@@ -10,7 +10,11 @@ from ..arrays import Array
 from ..data.edits import Edits, Pin
 from ..data.structures import VENTRICLES
 from ..data.work import Contours
+from ..plots import overview
 from ..result import Result
+
+KEY = overview.KEY | {"pin": "pin", "center": "centre", "insertion": "insertion point"}
+"""What each of `pictures.COLORS` on an image stands for."""
 
 
 @dataclass(frozen=True)
@@ -46,9 +50,11 @@ def scene(result: Result, edits: Edits, index: int, frames: Sequence[int]) -> Sc
         name: ((found.confidence[frames, index] < DOUBTFUL) & (name in VENTRICLES)).tolist()
         for name, found in result.contours.items()
     }
-    counted = edits.counted()
+    counted, indices = edits.counted(), result.indices()
+    phases = {indices.ed_frame: "ED. ", indices.es_frame: "ES. "}
     captions = [
-        "; ".join(
+        phases.get(t, "")
+        + "; ".join(
             f"{short} {_caption(result.contours[name], (t, index), (name, t, index) in counted)}"
             for name, short in VENTRICLES.items()
             if name in result.contours

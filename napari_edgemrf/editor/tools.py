@@ -15,7 +15,7 @@ DRAG, CLICK = "Drag", "Click cavity"
 DRAWS = {f"Draw {name}": name for name in STRUCTURES}
 TOOLS = {
     DRAG: "Drag a wall to pin it, or move a pin, the centre or the insertion point. "
-    "A right click removes a pin.",
+    "A right click removes a pin or a drawing.",
     CLICK: "Click inside the left ventricle to say where it is.",
     **{
         tool: f"Draw the whole {STRUCTURES[name].title} in one stroke."
@@ -30,6 +30,11 @@ REACH_SCREEN_PIXELS = 9
 CLICK_SCREEN_PIXELS = 4
 
 Kind = Literal["drag", "draw", "pan"]
+
+
+def settle(editor: Editor, frame: int, index: int, structure: str, counted: bool | None) -> None:
+    """What a click on a ventricle's badge in the overview does."""
+    editor.include([frame], index, counted, COUNTABLE[countable_for(structure)])
 
 
 def countable_for(structure: str) -> str:
@@ -86,7 +91,9 @@ class Pointer:
         if press and press.kind == "draw":
             editor.draw(DRAWS[self.tool], press.at.frame, press.at.slice, press.stroke)
         elif press and press.kind == "pan" and travel < CLICK_SCREEN_PIXELS:
-            waiting = editor.latest is None and not editor.worker.busy
+            # A model without networks takes a click on every slice.
+            lost = editor.latest is None and not editor.worker.busy
+            waiting = lost or not editor.state.model.networks
             if self.tool == CLICK or waiting:
                 self.tool = DRAG
                 editor.click(press.at.slice, press.at.row, press.at.col)

@@ -1,6 +1,7 @@
 """One background thread that keeps the result up with the newest state."""
 
 import threading
+import weakref
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -10,6 +11,7 @@ from ..segmentation import Pipeline
 from ..segmentation.pipeline import Explanation
 from .state import State
 
+KEPT_PIPELINES = 2
 PAUSE_S, MOMENT_S = 0.15, 0.035
 
 
@@ -140,4 +142,18 @@ class Worker:
         if not known or (known.model, known.study.spacing) != (state.model, state.study.spacing):
             self._pipeline = known = Pipeline(state.study, state.model)
         known.study = state.study
+        _used(self)
         return known
+
+
+_recent: list[weakref.ref[Worker]] = []
+
+
+def _used(worker: Worker) -> None:
+    """A notebook never lets go of an old cell's viewer, so only the latest keep their costs."""
+    ours = weakref.ref(worker)
+    _recent[:] = [ours, *(other for other in _recent if other != ours)]
+    for other in _recent[KEPT_PIPELINES:]:
+        if (idle := other()) and not idle.busy:
+            idle._pipeline = None
+    del _recent[4 * KEPT_PIPELINES :]

@@ -86,17 +86,23 @@ def test_the_visible_slice_is_solved_first(dicom_result):
     np.testing.assert_array_equal(first.result.endo[:, 5], before.endo[:, 5])
 
 
-def test_a_change_that_cannot_be_solved_is_taken_back(dicom_result):
+def test_a_model_that_cannot_take_the_corrections_is_refused_at_once(dicom_result):
     editor = em.Editor(dicom_result)
     editor.pin("epi", 0, 4, 45, 70)
-    pinned = editor.result
-    editor.click(4, 64, 68)
-    editor.worker.wait()
-    editor.set_model("paper")
     with pytest.raises(em.EdgeMRFError, match="only the endocardium"):
-        _ = editor.result
-    assert editor.result.edits.pins == pinned.edits.pins
-    assert editor.result.provenance.model == "default"
+        editor.set_model("paper")
+    assert (len(editor.result.edits.pins), editor.result.provenance.model) == (1, "default")
+
+
+def test_a_drawn_contour_bends_when_dragged_and_can_be_removed(dicom_result):
+    editor, drawn = em.Editor(dicom_result), dicom_result.endo[2, 4]
+    editor.draw("endo", 2, 4, drawn)
+    end = drag_wall(editor, by=(-2, -2))
+    moves = contours.distances(editor.result.endo[2, 4], drawn)
+    assert contours.distances(end[None], editor.result.endo[2, 4]) < 0.5
+    assert np.abs(np.diff(moves)).max() < 0.3 * moves.max()
+    assert editor.unpin(em.Point(2, 4, *end), 1)
+    assert_same(editor.result, dicom_result)
 
 
 def test_the_insertion_point_can_be_dragged_and_turns_the_segments(dicom_result):
