@@ -5,6 +5,7 @@ import warnings
 
 from qtpy.QtCore import QEvent, QPointF, Qt
 from qtpy.QtGui import QMouseEvent
+from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication
 
 
@@ -41,8 +42,16 @@ class Desktop:
         return self.session.editor.result
 
     def drawn(self):
-        """The endocardium in the Shapes layer."""
-        return self.viewer.layers["contours"].data[0][:-1]
+        """The endocardium that is drawn over the image."""
+        return self.viewer.layers["contours in view"].data[0][:-1]
+
+    def click_overview(self, phase, z, structure=None):
+        """Click a tile's picture, or its badge for a ventricle."""
+        overview = self.session.overview
+        tile, box = next((t, b) for p, t, b in overview.places() if (p, t.slice) == (phase, z))
+        badges = {badge.structure: at for badge, at in overview.badge_places(tile, box)}
+        at = badges.get(structure, box).center().toPoint()
+        QTest.mouseClick(overview, Qt.MouseButton.LeftButton, pos=at)
 
     def mouse(self, kind, point, button=Qt.MouseButton.LeftButton):
         """Send a "press", "move" or "release" at a (row, col) of the image."""

@@ -7,6 +7,15 @@ contributions:
     - id: napari-edgemrf.workbench
       python_name: napari_edgemrf._napari.workbench:Workbench
       title: Open the workbench
+    - id: napari-edgemrf.center
+      python_name: napari_edgemrf._napari.docks:CenterDock
+      title: Choose the centre
+    - id: napari-edgemrf.theta
+      python_name: napari_edgemrf._napari.docks:ThetaDock
+      title: Tune θ
+    - id: napari-edgemrf.inference
+      python_name: napari_edgemrf._napari.docks:InferenceDock
+      title: Run inference
     - id: napari-edgemrf.read
       python_name: napari_edgemrf._napari.files:get_reader
       title: Open a short-axis cine
@@ -22,6 +31,12 @@ contributions:
   widgets:
     - command: napari-edgemrf.workbench
       display_name: Workbench
+    - command: napari-edgemrf.center
+      display_name: Choose the centre
+    - command: napari-edgemrf.theta
+      display_name: Tune θ
+    - command: napari-edgemrf.inference
+      display_name: Run inference
   readers:
     - command: napari-edgemrf.read
       accepts_directories: true

@@ -14,10 +14,11 @@ from ..editor.controller import Editor
 from ..editor.scene import scene
 from ..editor.tools import Pointer
 from ..errors import EdgeMRFError
-from ..plots.pictures import COLORS, window
+from ..plots.pictures import COLORS, heart_window
 from .files import KEY
+from .stack_layer import StackLayer, lock
 
-CONTOURS, MARKERS = "contours", "centre and pins"
+CONTOURS, MARKERS, LABELS = "contours in view", "centre and pins", "labels"
 
 
 @contextmanager
@@ -30,7 +31,7 @@ def _one_redraw(layer: Any) -> Iterator[None]:
 
 
 class Canvas:
-    """The layers are flat and hold only the visible image's shapes, which keeps them quick.
+    """Flat layers hold only the visible image's shapes, which keeps a drag and a step quick.
 
     A layer that the user deletes comes back with the next result.
     """
@@ -42,7 +43,11 @@ class Canvas:
         self.pointer = Pointer(editor)
         self._layers: dict[str, Any] = {}
         self._shown: dict[str, object] = {}
+        self._flat_slice = 0
+        self.stack = StackLayer(viewer, image)
         viewer.mouse_drag_callbacks.append(self._on_mouse)
+        viewer.dims.events.ndisplay.connect(self._on_display)
+        viewer.grid.events.enabled.connect(self._keep_together)
 
     @property
     def place(self) -> tuple[int, int]:
@@ -62,9 +67,8 @@ class Canvas:
         if result := self.editor.latest:
             corner, size = result.view_box()
             middle = self.image.data_to_world([0, 0, *(corner + size / 2)][-self.image.ndim :])
-            middle_slice = self.editor.study.read_slice(self.editor.study.shape[1] // 2)[0]
-            black, white = window(middle_slice[tuple(map(slice, corner, corner + size))])
-            self.image.contrast_limits = black, white + 0.1 * (white - black)
+            z = self.editor.study.shape[1] // 2
+            self.image.contrast_limits = heart_window(result, self.editor.study.read_slice(z), z)
             self.viewer.reset_view()
             self.viewer.scene.camera.center = tuple(middle[-2:])
             self.viewer.scene.camera.zoom *= (np.array(self.image.data.shape[-2:]) / size).min()
@@ -96,16 +100,41 @@ class Canvas:
         names = ("scale", "translate", "rotate", "shear", "affine", "axis_labels", "units")
         placing = {name: getattr(self.image, name) for name in names}
         data = labels.reshape(labels.shape[-self.image.ndim :])
-        self.viewer.add_labels(data, name="labels", colormap=colors, opacity=0.35, **placing)
+        if LABELS in self._layers and self._layers[LABELS] in self.viewer.layers:
+            self.viewer.layers.remove(self._layers[LABELS])
+        options = {"name": LABELS, "colormap": colors, "opacity": 0.35}
+        self._layers[LABELS] = self.viewer.add_labels(data, **options, **placing)
         self.viewer.layers.selection.active = self.image
 
     def close(self) -> None:
         """Take the layers and the mouse handler away."""
         if self._on_mouse in self.viewer.mouse_drag_callbacks:
             self.viewer.mouse_drag_callbacks.remove(self._on_mouse)
-        for layer in self._layers.values():
-            if layer in self.viewer.layers:
+        self.viewer.dims.events.ndisplay.disconnect(self._on_display)
+        self.viewer.grid.events.enabled.disconnect(self._keep_together)
+        for layer in [*self._layers.values(), self.stack.close()]:
+            if layer is not None and layer in self.viewer.layers:
                 self.viewer.layers.remove(layer)
+
+    def _on_display(self) -> None:
+        """In 3D the whole stack shows, at its true depth, in place of the flat layers."""
+        flat, spacing = self.viewer.dims.ndisplay == 2, self.editor.study.spacing
+        frame, index = self.place
+        for name in {CONTOURS, MARKERS} & self._layers.keys():
+            self._layers[name].visible = flat
+        if spacing and self.image.ndim > 2 and self.image.metadata[KEY].counts_slices:
+            scale = np.array(self.image.scale)
+            scale[-3] = 1 if flat else spacing[0]
+            self.image.scale = scale
+        self.stack.reveal(not flat)
+        if flat:
+            self.go_to(frame, self._flat_slice)
+        else:
+            self._flat_slice = index
+
+    def _keep_together(self) -> None:
+        if self.viewer.grid.enabled and abs(self.viewer.grid.stride) == 1:
+            self.viewer.grid.stride = len(self._layers) + 2
 
     def _layer(self, name: str, create: bool) -> Any:
         if name in self._layers and self._layers[name] in self.viewer.layers:
@@ -120,7 +149,7 @@ class Canvas:
         add = self.viewer.add_shapes if name == CONTOURS else self.viewer.add_points
         options = {"metadata": {KEY: self.image.metadata[KEY]}, "units": self.image.units[-2:]}
         layer = self._layers[name] = add(name=name, ndim=2, affine=affine, opacity=1, **options)
-        layer.editable = False
+        lock(layer)
         self._shown.clear()
         self.viewer.layers.selection.active = self.image
         return layer

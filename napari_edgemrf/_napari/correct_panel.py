@@ -47,9 +47,13 @@ class CorrectPanel(Panel):
                 self.button(
                     "ES is here", lambda: self.editor.edit(es_frame=session.need().place[0])
                 ),
-                self.button("Find both", lambda: self.editor.edit(ed_frame=None, es_frame=None)),
+                self.button(
+                    "Find ED and ES", lambda: self.editor.edit(ed_frame=None, es_frame=None)
+                ),
             ),
-            text("Keys: N next doubtful, J jump between ED and ES, K count or leave out, W save."),
+            text(
+                "Keys: O overview, N next doubt, J jump to ED or ES, K count or leave out, W save."
+            ),
         )
 
     def refresh(self, update: Update) -> None:
@@ -58,7 +62,10 @@ class CorrectPanel(Panel):
 
     def next_doubt(self) -> None:
         """Go to the doubtful image with the most ejection fraction at stake."""
+        if not self.editor.latest:
+            return
         if doubt := self.editor.next_doubt():
+            self.session.overview.hide()
             self.session.need().go_to(doubt.frame, doubt.slice)
             self.structure.value = countable_for(doubt.structure)
         self.session.tell(str(doubt or "Nothing is doubtful."))
@@ -77,6 +84,8 @@ class CorrectPanel(Panel):
         show_quietly(self.hint, TOOLS[tool])
         if self.session.canvas:
             self.session.canvas.pointer.tool = tool
+            if tool != DRAG:
+                self.session.overview.hide()
 
     def _include(self, counted: bool | None) -> None:
         (frame, index), count = self.session.need().place, self.editor.study.shape[0]

@@ -38,6 +38,7 @@ class Opened:
     source: Study | Result
     path: Path | None = None
     editor: Editor | None = None
+    counts_slices: bool = True
 
     @property
     def study(self) -> Study:
@@ -100,7 +101,7 @@ def opened_in(layer: Any) -> Opened:
         # A slice scale of 1 beside scaled pixels is napari's default, not a measurement.
         known = len(spacing) == 3 and spacing[0] != 1
         study = study_from_array(data, spacing if known else None, name=layer.name)
-        layer.metadata[KEY] = Opened(study)
+        layer.metadata[KEY] = Opened(study, counts_slices=False)
     return layer.metadata[KEY]
 
 

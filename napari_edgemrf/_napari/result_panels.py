@@ -10,6 +10,7 @@ from ..data.model import WEIGHTS
 from ..data.structures import STRUCTURES, rings
 from ..editor.worker import Update
 from ..features.paper import FEATURES
+from ..plots.figures import bullseyes
 from ..result import Result
 from ..segmentation.pipeline import Explanation
 from .figure import FigureView
@@ -71,10 +72,9 @@ class ResultsPanel(_FigurePanel):
                 plots.volume_curve(result.indices(), figure.add_subplot())
             elif view == "Shortening":
                 plots.shortening(result.shortening(), figure.add_subplot())
-            elif segments := result.segments():
-                left, right = figure.subplots(1, 2)
-                plots.bullseye(segments.ed_thickness_mm, left, "Thickness at ED (mm)")
-                plots.bullseye(segments.thickening_percent, right, "Thickening (%)")
+            elif each := bullseyes(result.segments()):
+                for place, paint in enumerate(each.values(), 1):
+                    paint(figure.add_subplot(1, len(each), place))
             else:
                 plots.bullseye(None, figure.add_subplot())
 

@@ -4,11 +4,11 @@ from pathlib import Path
 
 from magicgui import widgets
 
+from ..editor.review import ReviewQueue
 from ..editor.worker import Update
 from ..errors import EdgeMRFError
-from ..io.records import Record, Review
-from ..io.results_folder import ResultsFolder
-from .panel import Panel, row, show_quietly, text
+from ..io.records import Review
+from .panel import Panel, row, text
 from .session import Session
 
 
@@ -17,13 +17,10 @@ class ReviewPanel(Panel):
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self.folder: ResultsFolder | None = None
-        self.records: list[Record] = []
+        self.queue: ReviewQueue | None = None
         self.progress = text("Open the folder that edgemrf segment wrote.")
-        self.study = widgets.ComboBox(choices=self._choices)
-        self.study.native.activated.connect(
-            lambda at: session.jobs.act(lambda: self._show(self.records[at]))
-        )
+        self.study = widgets.ComboBox(choices=self._choices, nullable=True)
+        self.study.native.activated.connect(lambda _: session.jobs.act(self._show_chosen))
         self.reason = widgets.LineEdit()
         self.reason.native.setPlaceholderText("Reason for excluding")
         self.fill(
@@ -31,81 +28,60 @@ class ReviewPanel(Panel):
             self.progress,
             self.study,
             row(
-                self.button("Accept", lambda: self._decide("accepted")),
+                self.button("Accept", lambda: self._decide("accepted"), "Saves, and goes on"),
                 self.button("Next study", self.next_study),
             ),
             row(self.reason, self.button("Exclude", lambda: self._decide("excluded"))),
         )
+        self._place: int | None = None
 
     def open_folder(self, path: Path) -> None:
         """List a folder's studies, and open the most doubtful that is not yet reviewed."""
-        self.folder = ResultsFolder.existing(path)
-        self.records = [record for record in self.folder.records() if not record.failed]
-        self._list()
+        self.queue, self._place = ReviewQueue(path), None
         self.next_study()
 
     def next_study(self) -> None:
         """Open the next study that is neither accepted nor excluded."""
-        current = self._current()
-        start = self.records.index(current) + 1 if current else 0
-        waiting = [r for r in self.records[start:] + self.records[:start] if not r.review]
-        if waiting:
-            self._show(waiting[0])
+        if self.queue and (place := self.queue.next_after(self.session.editor)) is not None:
+            self._show(place)
         else:
+            self._list()
             self.session.tell("No study is waiting for review.")
 
     def refresh(self, update: Update) -> None:
-        if update.settled and (record := self._current()):
-            show_quietly(self.study, self.records.index(record))
+        if self.queue and self._place != self.queue.place_of(self.session.editor):
+            self._place = self.queue.place_of(self.session.editor)
+            is_ours = self._place is not None
+            self.reason.value = self.queue.records[self._place or 0].review_reason * is_ours
+            self._list()
 
     def _choices(self, _: object = None) -> list[tuple[str, int]]:
-        return [
-            (f"{r.study}: {r.review or r.values['status']}, {r.values['confidence']:.2f}", place)
-            for place, r in enumerate(self.records)
-        ]
+        return [(title, at) for at, title in enumerate(self.queue.titles() if self.queue else [])]
 
     def _list(self) -> None:
-        self.study.reset_choices()
-        done = sum(bool(record.review) for record in self.records)
-        self.progress.value = f"{done} of {len(self.records)} reviewed, most doubtful first."
-
-    def _current(self) -> Record | None:
-        """Found from the open file, so that a decision can never land on another study."""
-        path = self.session.editor and self.session.editor.path
-        if not (
-            path and self.folder and path.parent.parent.resolve() == self.folder.path.resolve()
-        ):
-            return None
-        return next((r for r in self.records if r.folder == path.parent.name), None)
+        """The list names the study on screen, and not one that is still being opened."""
+        if self.queue:
+            self.study.reset_choices()
+            self.study.value = self._place
+            self.progress.value = self.queue.progress
 
     def _ask_folder(self) -> None:
         if path := self.ask_path("Open a results folder"):
             self.open_folder(path)
 
-    def _show(self, record: Record) -> None:
-        assert self.folder
-        # Another reviewer, or another run, may have changed it since the folder was opened.
-        vars(record).update(vars(self.folder.current(record.key)))
-        self.reason.value = record.review_reason
+    def _show_chosen(self) -> None:
+        self._list() if self.study.value is None else self._show(self.study.value)
+
+    def _show(self, place: int) -> None:
+        assert self.queue
+        path, record = self.queue.work(place)
         self._list()
-        self.session.open(self.folder.work(record), name=record.study)
+        self.session.open(path, name=record.study)
 
     def _decide(self, decision: Review) -> None:
-        folder, record, editor, reason = (
-            self.folder,
-            self._current(),
-            self.editor,
-            self.reason.value,
+        queue, editor, reason = self.queue, self.editor, self.reason.value
+        if not queue:
+            raise EdgeMRFError("Open a results folder first.")
+        self.session.jobs.run(
+            lambda _: queue.decide(editor, decision, reason), lambda _: self.next_study()
         )
-        if not (folder and record):
-            raise EdgeMRFError("Open a study from a results folder first.")
-
-        def decide(_: object) -> None:
-            folder.review(record, decision, reason if decision == "excluded" else "", editor.result)
-            vars(record).update(vars(folder.current(record.key)))
-
-        def go_on(_: object) -> None:
-            self._list()
-            self.next_study()
-
-        self.session.jobs.run(decide, go_on)

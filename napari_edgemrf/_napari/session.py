@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from napari.layers import Image
 from qtpy.QtCore import QObject, Signal
@@ -13,14 +13,17 @@ from qtpy.QtWidgets import QOpenGLWidget
 
 from ..data.model import Model
 from ..editor.controller import Editor
+from ..editor.tools import settle
 from ..editor.worker import Update
 from ..errors import EdgeMRFError
 from ..io.model_file import load_model
+from ..plots.overview import Badge, Tile
 from ..segmentation import Progress
 from . import files
 from .background import Background
 from .canvas import Canvas
 from .files import Opened
+from .overview import Overview
 from .unsaved import UnsavedGuard
 
 
@@ -33,21 +36,38 @@ class Session(QObject):
     updated = Signal(object)
     moved = Signal()
 
+    _open: ClassVar[dict[int, "Session"]] = {}
+
+    @classmethod
+    def join(cls, viewer: Any) -> tuple["Session", object]:
+        """The one session of a viewer, and a ticket to `leave` it with. It ends with the last."""
+        # napari's proxy for plugins wraps each layer anew, so no two would be identical.
+        viewer = getattr(viewer, "__wrapped__", viewer)
+        session = cls._open.get(id(viewer)) or cls._open.setdefault(id(viewer), cls(viewer))
+        session._tickets.add(ticket := object())
+        return session, ticket
+
     def __init__(self, viewer: Any) -> None:
         super().__init__()
-        # napari's proxy for plugins wraps each layer anew, so no two would be identical.
-        self.viewer = viewer = getattr(viewer, "__wrapped__", viewer)
+        self.viewer = viewer
+        self._tickets: set[object] = set()
         self.model: Model = load_model()
         self.canvas: Canvas | None = None
         with warnings.catch_warnings(action="ignore"):  # napari has no public name for its window
-            window = viewer.window._qt_window
+            window, canvas = viewer.window._qt_window, viewer.window._qt_viewer.canvas.native
+        self.setParent(window)
+        window.destroyed.connect(partial(self._open.pop, id(viewer), None))
+        self.overview = Overview(canvas)
+        self.overview.chosen.connect(self._go_to_tile)
+        self.overview.settled.connect(self._settle)
         self.jobs = Background(self)
         self.guard = UnsavedGuard(window, self.jobs, self._shown_editor)
         self._gl_canvases = window.findChildren(QOpenGLWidget)
-        self._framed = False
+        self._framed, self._place = False, (0, 0)
         self._leave: Callable[[], None] = lambda: None
         self._connections = [
             (viewer.dims.events.point, self._on_move),
+            (viewer.dims.events.ndisplay, self._hide_overview),
             (viewer.layers.events.inserted, self._on_inserted),
             (viewer.layers.events.removing, self._before_removal),
             (viewer.layers.events.removed, self._on_removed),
@@ -56,6 +76,11 @@ class Session(QObject):
             event.connect(handler)
         # A full collection of napari's heap stops the UI for a fifth of a second, mid-drag.
         gc.freeze()
+        ours = [
+            each for each in viewer.layers if isinstance(each, Image) and files.KEY in each.metadata
+        ]
+        if ours:
+            self.jobs.act(partial(self.attach, ours[-1]))
 
     @property
     def editor(self) -> Editor | None:
@@ -123,7 +148,7 @@ class Session(QObject):
         )
         self.canvas.go_to(0, editor.study.shape[1] // 2)
         self._on_update(editor, Update(editor.state, editor.latest, settled=True))
-        self.tell(editor.start())
+        editor.start()
 
     def detach(self) -> None:
         """Leave the current study. Its unsaved corrections stay in the autosave."""
@@ -131,11 +156,24 @@ class Session(QObject):
             self.canvas = None
             self._leave()
             canvas.close()
+            self.overview.show_result(None)
             self.jobs.progressed.emit(None)
             self.updated.emit(Update(settled=True))
 
+    def toggle_overview(self) -> None:
+        """Show all slices, or the one image again."""
+        self.overview.setVisible(bool(self.need().editor.latest) and not self.overview.isVisible())
+
+    def leave(self, ticket: object) -> None:
+        """Note that a dock has closed."""
+        self._tickets.discard(ticket)
+        if not self._tickets and self._open.get(id(self.viewer)) is self:
+            self.close()
+
     def close(self) -> None:
         """Let go of the viewer."""
+        del self._open[id(self.viewer)]
+        self.overview.deleteLater()
         self.jobs.forget()
         self.detach()
         self.guard.release()
@@ -156,17 +194,36 @@ class Session(QObject):
             self.jobs.progressed.emit(None)
         if update.error:
             self.jobs.complain(update.error)
-        if update.result or update.error:
+        if update.result or update.error or not editor.latest:
             self.canvas.draw(restore=True, moving=not (update.settled or update.error))
+            self.canvas.stack.follow(editor.latest if update.settled else None)
+        if update.settled or not editor.latest:
+            self.overview.show_result(editor.latest, is_new_study=not self._framed)
         if update.result and not self._framed:
             self._framed = True
             self.canvas.zoom_to_heart()
-            self.tell("")
+            self.overview.setVisible(
+                editor.study.shape[1] > 1 and bool(editor.state.model.networks)
+            )
         self.model = editor.state.model
         self.updated.emit(update)
 
+    def _hide_overview(self) -> None:
+        self.overview.hide()
+
+    def _go_to_tile(self, tile: Tile) -> None:
+        self.need().go_to(tile.frame, tile.slice)
+        self.overview.hide()
+
+    def _settle(self, tile: Tile, badge: Badge) -> None:
+        decision = tile.frame, tile.slice, badge.structure, badge.counted_next
+        self.jobs.act(lambda: settle(self.need().editor, *decision))
+
     def _on_move(self) -> None:
         if self.canvas:
+            if self._place != (place := self.canvas.place):
+                self._place = place
+                self.overview.hide()
             self.canvas.editor.look_at(self.canvas.place[1])
             self.canvas.draw()
             self.moved.emit()

@@ -1,5 +1,6 @@
 """The Study tab: open, run and save."""
 
+from contextlib import suppress
 from typing import Any
 
 from magicgui import widgets
@@ -14,12 +15,40 @@ from .panel import Panel, row, show_quietly, text
 from .session import Session
 
 
+class LayerChooser:
+    """A list of the viewer's images, which follows the one being worked on."""
+
+    def __init__(self, session: Session) -> None:
+        self._session, self.box = session, widgets.ComboBox(choices=lambda _: _images(session))
+        self._image: object = None
+        session.viewer.layers.events.inserted.connect(self.box.reset_choices)
+        session.viewer.layers.events.removed.connect(self.box.reset_choices)
+        session.updated.connect(self._follow)
+
+    def segment(self) -> None:
+        """Segment the chosen image."""
+        if self.box.value is not None:
+            self._session.move_to(self.box.value)
+        self._session.need().editor.start()
+
+    def _follow(self, _: Update) -> None:
+        if (canvas := self._session.canvas) and canvas.image is not self._image:
+            self._image = canvas.image
+            with suppress(RuntimeError, ValueError):  # the dock, or the layer, has gone
+                self.box.reset_choices()
+                show_quietly(self.box, canvas.image)
+
+
+def _images(session: Session) -> list[tuple[str, Any]]:
+    return [(each.name, each) for each in session.viewer.layers if isinstance(each, Image)]
+
+
 class StudyPanel(Panel):
     """Which images, what is known of them, and where the results go."""
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self.layer = widgets.ComboBox(choices=self._images)
+        self.layers = LayerChooser(session)
         self.facts = text()
         self.spacing = [widgets.FloatSpinBox(max=100, step=0.001) for _ in range(3)]
         self.body = [widgets.FloatSpinBox(max=700, step=0.1) for _ in range(2)]
@@ -31,7 +60,10 @@ class StudyPanel(Panel):
                 self.button("Open folder…", self._open_folder),
                 self.button("Open file…", self._open_file),
             ),
-            row(self.layer, self.button("Segment", self._segment, "Your corrections are kept")),
+            row(
+                self.layers.box,
+                self.button("Segment", self.layers.segment, "Your corrections are kept"),
+            ),
             self.facts,
             text("Spacing in mm (slice, row, column); 0 is unknown"),
             row(*self.spacing),
@@ -48,9 +80,6 @@ class StudyPanel(Panel):
                 self.button("Export…", self._export), self.button("Add Labels layer", self._labels)
             ),
         )
-        events = session.viewer.layers.events
-        events.inserted.connect(self.layer.reset_choices)
-        events.removed.connect(self.layer.reset_choices)
         self._study: object = None
 
     def refresh(self, update: Update) -> None:
@@ -60,9 +89,6 @@ class StudyPanel(Panel):
         if study is not self._study:
             self._study, self.facts.value = study, repr(study)[6:-1] if study else ""
             if canvas and study:
-                self.layer.reset_choices()
-                if canvas.image in self.layer.choices:
-                    show_quietly(self.layer, canvas.image)
                 for box, value in zip(self.spacing + self.body, self._known(), strict=True):
                     box.value = value
 
@@ -74,9 +100,6 @@ class StudyPanel(Panel):
         known = self.editor.study.acquisition
         return [*(known.spacing or (0, 0, 0)), known.height_cm or 0, known.weight_kg or 0]
 
-    def _images(self, _: Any = None) -> list[tuple[str, Any]]:
-        return [(each.name, each) for each in self.session.viewer.layers if isinstance(each, Image)]
-
     def _open_folder(self) -> None:
         if path := self.ask_path("Open a DICOM or ACDC folder"):
             self.session.open(path)
@@ -84,11 +107,6 @@ class StudyPanel(Panel):
     def _open_file(self) -> None:
         if path := self.ask_path("Open a study or saved work", "All files (*)"):
             self.session.open(enclosing_study(path))
-
-    def _segment(self) -> None:
-        if self.layer.value is not None:
-            self.session.move_to(self.layer.value)
-        self.editor.run()
 
     def _apply(self) -> None:
         # A box shows a rounded value, which must not replace the exact one.

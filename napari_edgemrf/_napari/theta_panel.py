@@ -59,7 +59,7 @@ class ThetaPanel(Panel):
         self.session.jobs.act(
             lambda: self.editor.set_theta({weight.name: weight.at(position)}, True)
         )
-        if self.session.canvas:
+        if self.session.canvas and not self.session.overview.isVisible():
             self.session.canvas.follow()
 
     def _release(self) -> None:
@@ -69,10 +69,13 @@ class ThetaPanel(Panel):
 
     def _use(self, source: object) -> None:
         if source != self.session.model.name:
-            self.session.model = load_model(str(source))
-            if self.session.editor:
-                self.editor.set_model(self.session.model)
-            self.refresh(Update())
+            try:
+                model = load_model(str(source))
+                if self.session.editor:
+                    self.editor.set_model(model)
+                self.session.model = model
+            finally:
+                self.session.updated.emit(Update())
 
     def _load(self) -> None:
         if path := self.ask_path("Load a model", PATTERN):

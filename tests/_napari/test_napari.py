@@ -14,6 +14,7 @@ from shapes import circle
 
 import napari_edgemrf as em
 from napari_edgemrf import contours
+from napari_edgemrf._napari.files import Opened
 
 pytestmark = pytest.mark.skipif(
     sys.platform == "linux" and not os.environ.get("DISPLAY"),
@@ -130,7 +131,7 @@ def test_drawing_dropping_and_setting_es(opened, qtbot):
     assert np.flatnonzero(~contours.exists(result.endo[:, 2])).tolist() == [0, 1, 3, 8, 9]
     assert result.indices().es_frame == 3
     assert opened.bench.headline.value == f"{result.status}: {result.indices().headline()}"
-    assert len(opened.viewer.layers["contours"].data) == 1  # the right ventricle
+    assert len(opened.viewer.layers["contours in view"].data) == 1  # the right ventricle
 
 
 def test_the_plots_the_explanation_and_the_labels(opened, qtbot):
@@ -153,6 +154,57 @@ def test_the_plots_the_explanation_and_the_labels(opened, qtbot):
     bench.study.buttons["Add Labels layer"].native.click()
     wait_until(lambda: "labels" in opened.viewer.layers)
     np.testing.assert_array_equal(opened.viewer.layers["labels"].data, opened.settle().labels())
+
+
+def test_the_contours_layer_holds_the_whole_study_for_scripts_and_for_3d(opened):
+    viewer, layer = opened.viewer, opened.viewer.layers["contours"]
+    opened.session.editor.include([0], 4, False)
+    result = opened.settle()
+    count = sum(contours.exists(each).sum() for each in (result.endo, result.epi, result.rv))
+    wait_until(lambda: len(layer.data) == count, 20)
+    features = layer.features
+    (at,) = np.flatnonzero(
+        (features["structure"] == "rv") & (features["frame"] == 2) & (features["slice"] == 3)
+    )
+    assert layer.data[at][:-1] == pytest.approx(
+        np.insert(result.rv[2, 3], [0, 0], (2, 3), axis=1), abs=1e-3
+    )
+    place, viewer.dims.ndisplay = opened.session.canvas.place, 3
+    pause(0.2)
+    assert (layer.visible, layer.scale[1]) == (True, pytest.approx(result.acquisition.spacing[0]))
+    viewer.dims.ndisplay = 2
+    assert (layer.visible, layer.editable, opened.session.canvas.place) == (False, False, place)
+
+
+def test_the_three_docks_share_the_workbenchs_session(opened):
+    add = opened.viewer.window.add_plugin_dock_widget
+    docks = [
+        add("napari-edgemrf", name) for name in ("Choose the centre", "Tune θ", "Run inference")
+    ]
+    center, theta, inference = (widget for _, widget in docks)
+    center.buttons["Click in the cavity…"].native.click()
+    pause(0.2)
+    opened.stroke([opened.drawn().mean(axis=0)])
+    theta.theta.sliders["temporal"].value = 150
+    result = opened.settle()
+    assert (len(result.edits.clicks), opened.bench.theta.sliders["temporal"].value) == (1, 150)
+    assert inference.headline.value == opened.bench.headline.value
+    opened.viewer.window.remove_dock_widget(opened.dock)
+    inference.buttons["Segment"].native.click()
+    assert inference.editor.result.edits == result.edits
+
+
+def test_the_overview_of_fourteen_slices_fits_a_small_screen_and_plays(desktop):
+    desktop.session.show(Opened(em.make_phantom(6, 14, 96).study).layer_data())
+    desktop.settle()
+    overview = desktop.session.overview
+    places = [box for _, _, box in overview.places()]
+    assert len(places) == 28
+    assert all(overview.rect().contains(box.toRect()) and box.height() > 75 for box in places)
+    still = overview.grab().toImage()
+    overview.toggle_play()
+    wait_until(lambda: overview._playing == 2)
+    assert overview.grab().toImage() != still
 
 
 def test_every_tab_fits_a_small_screen(opened):
@@ -184,7 +236,7 @@ def test_any_image_layer_and_a_spacing_given_later(desktop, small):
 def test_deleting_closing_and_opening_during_a_solve_break_nothing(opened):
     viewer, editor = opened.viewer, opened.session.editor
     editor.pin("endo", 0, 4, 60, 62)
-    viewer.layers.remove("contours")
+    viewer.layers.remove("contours in view")
     pinned = opened.settle()
     assert opened.drawn() == pytest.approx(pinned.endo[0, 4], abs=1e-3)
 
@@ -221,7 +273,10 @@ def test_the_right_ventricle_and_the_papillary_switch(opened):
     opened.bench.study.papillary.native.click()
     after = opened.settle()
     assert [pin.wall for pin in after.edits.pins] == ["rv"]
-    assert contours.distances(target[None], opened.viewer.layers["contours"].data[2][:-1]) < 0.5
+    assert (
+        contours.distances(target[None], opened.viewer.layers["contours in view"].data[2][:-1])
+        < 0.5
+    )
     gained = after.indices().mass_g - before.indices().mass_g
     assert gained == pytest.approx(before.indices().papillary_mass_g)
 
@@ -299,11 +354,23 @@ def test_reviewing_a_results_folder(desktop, dicom_folder, tmp_path):
     review = desktop.bench.review
     review.open_folder(tmp_path / "out")
     desktop.settle()
-    desktop.session.editor.include(range(10), 1, counted=False)
+    assert desktop.session.overview.isVisible()
+    desktop.click_overview("ED", 1, "endo")
+    desktop.click_overview("ES", 4)
+    assert not desktop.session.overview.isVisible()
+    desktop.stroke(np.linspace(start := desktop.drawn()[8].copy(), start - 2, 3))
     corrected = desktop.settle()
+    assert corrected.edits.dropped == ((0, 1),)
+    assert (corrected.edits.pins[0].frame, corrected.edits.pins[0].slice) == (
+        corrected.key_frames[1],
+        4,
+    )
+    desktop.session.canvas.add_labels(corrected.labels())
     review.buttons["Accept"].native.click()
     wait_until(lambda: desktop.session.editor and desktop.session.editor.study.name == "B")
     desktop.settle()
+    assert "labels" not in desktop.viewer.layers
+    assert review.study.native.currentText().startswith("B")
     review.reason.value = "motion"
     review.buttons["Exclude"].native.click()
     wait_until(lambda: review.progress.value.startswith("2 of 2"))
@@ -322,6 +389,11 @@ def test_a_notebook_viewer_opens_its_work_in_napari(qapp, result):
     viewer = widget.open_in_napari()
     widget.editor.pin("endo", 0, 5, 85, 103)
     pin = np.array([[85, 103]])
-    wait_until(lambda: contours.distances(pin, viewer.layers["contours"].data[0][:-1]) < 0.5)
+    wait_until(
+        lambda: contours.distances(pin, viewer.layers["contours in view"].data[0][:-1]) < 0.5
+    )
+    bench = next(dock for name, dock in viewer.window.dock_widgets.items() if "Workbench" in name)
+    bench.theta.sliders["spatial"].value = 150
+    assert widget.result.theta["spatial"] == widget._scene["theta"]["spatial"] > 1
     viewer.close()
     assert widget.result.edits.pins
