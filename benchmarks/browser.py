@@ -1,5 +1,6 @@
 """Drive the widget in Chromium and JupyterLab. The tests and the screenshots use this too."""
 
+import ast
 import json
 import os
 import secrets
@@ -41,13 +42,13 @@ class Lab:
             f"__import__('json').dumps({expression})",
         )
         assert reply["status"] == "ok", reply
-        return json.loads(reply["data"]["text/plain"][1:-1])
+        return json.loads(ast.literal_eval(reply["data"]["text/plain"]))
 
     def viewer(self, index=0):
         """A widget, once it shows contours, and its canvas."""
         root = self.page.locator(".edgemrf").nth(index)
         root.locator(".indices b").first.wait_for(timeout=120_000)
-        canvas = root.locator("canvas")
+        canvas = root.locator("canvas.picture")
         canvas.evaluate(WATCH)
         root.get_by_text("Fit view").click()
         return root, canvas

@@ -1,14 +1,10 @@
 // The browser half of the widget. It draws what Python sends, and reports the mouse and keys.
-// All text is set through textContent, so nothing from a user's files can become markup.
+// It follows plots/overview.js in one module, and uses that file's `make`, `keyTo` and `FRAME_MS`.
 
 const SIZE = 440;
-const FRAME_MS = 40;
-
-function make(tag, properties = {}, ...children) {
-  const element = Object.assign(document.createElement(tag), properties);
-  element.append(...children);
-  return element;
-}
+const POLL_MS = 250;
+const PATIENCE_MS = 4000;
+const SENT = ["_image", "_scene", "_pictures", "_tiles", "_controls", "_numbers", "_status"];
 
 function typed(Kind, view) {
   return new Kind(view.buffer.slice(view.byteOffset, view.byteOffset + view.byteLength));
@@ -183,14 +179,16 @@ function gestures(picture, send, place, draw) {
     if (held.kind === "draw") draw((picture.stroke = held.points));
   };
   return {
-    holding: () => held !== null,
-    press(screen, secondary) {
+    holding: (device) => held?.device === device,
+    press(screen, secondary, device) {
       const [point, number] = [picture.toImage(screen), Math.floor(Math.random() * 2 ** 31)];
       send("press", number, picture.zoom * picture.image.pixel[1], secondary, ...place(), ...point);
-      if (!secondary) held = { number, start: screen, now: screen, points: [point] };
+      if (!secondary) held = { number, device, start: screen, now: screen, points: [point] };
     },
     answered({ press, kind }) {
-      if (press === held?.number) follow((held.kind = kind));
+      if (!held || press !== held.number) return;
+      held.kind = kind;
+      follow();
     },
     move(screen) {
       if (!held) return;
@@ -207,26 +205,161 @@ function gestures(picture, send, place, draw) {
   };
 }
 
-function render({ model, el }) {
-  const send = (action, ...values) => model.send({ action, values });
-  const button = (text, onclick, title = "") => make("button", { type: "button", onclick, title }, text);
+/** Sends actions, asks again for what a host has dropped, and notices a kernel that does not answer. */
+function connection(model, onSilence) {
+  let [polling, patience] = [null, null];
+  const poll = () => {
+    polling = null;
+    patience ??= setTimeout(() => onSilence(true), PATIENCE_MS);
+    const stamps = Object.fromEntries(SENT.map((name) => [name, model.get(name).stamp ?? null]));
+    model.send({ action: "poll", values: [stamps] });
+  };
+  const watch = () => (polling ??= setTimeout(poll, POLL_MS));
+  model.on("msg:custom", ({ busy }) => {
+    clearTimeout(patience);
+    patience = null;
+    onSilence(false);
+    if (busy) watch();
+  });
+  const send = (action, ...values) => {
+    watch();
+    model.send({ action, values });
+  };
+  return { send, watch };
+}
+
+/** The mouse and the keys on the picture. */
+function bindPicture(picture, gesture, keys, { draw, step, pause }) {
+  const { canvas } = picture;
+  const at = (event) => [event.offsetX, event.offsetY].map((v) => (v * SIZE) / canvas.clientWidth);
+  const zoom = (factor, screen = [SIZE / 2, SIZE / 2]) => {
+    const point = picture.toImage(screen);
+    picture.zoom *= factor;
+    draw(picture.put(point, screen));
+  };
+  canvas.onpointerdown = (event) => {
+    pause();
+    canvas.setPointerCapture(event.pointerId);
+    gesture.press(at(event), event.button === 2, "mouse");
+  };
+  canvas.onpointermove = (event) => gesture.holding("mouse") && gesture.move(at(event));
+  canvas.onpointerup = canvas.onpointercancel = (event) => gesture.release(at(event));
+  canvas.onblur = () => gesture.holding("keys") && gesture.release(picture.cursor);
+  canvas.oncontextmenu = (event) => (event.stopPropagation(), false);
+  canvas.onwheel = (event) => {
+    // The page scrolls as usual until the picture is clicked.
+    if (document.activeElement !== canvas) return;
+    event.preventDefault();
+    zoom(Math.exp(-event.deltaY / 500), at(event));
+  };
+  const cursor = () => (picture.cursor ??= [SIZE / 2, SIZE / 2]);
+  const all = {
+    ...keys,
+    "+": () => zoom(1.25),
+    "-": () => zoom(0.8),
+    enter: () => (gesture.holding("keys") ? gesture.release(cursor()) : gesture.press(cursor(), false, "keys")),
+    delete: () => gesture.press(cursor(), true, "keys"),
+  };
+  canvas.onkeydown = (event) => {
+    if (isJupyters(event)) return;
+    const arrow = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] }[event.key];
+    if (arrow && event.shiftKey) {
+      picture.cursor = cursor().map((value, axis) => value + 4 * arrow[axis]);
+      draw(gesture.holding("keys") && gesture.move(picture.cursor));
+    } else if (arrow) step(arrow[0], -arrow[1]);
+    else if (all[event.key.toLowerCase()]) all[event.key.toLowerCase()](event.shiftKey);
+    else return;
+    event.preventDefault();
+  };
+}
+
+function isJupyters(event) {
+  return event.ctrlKey || event.metaKey || event.altKey || event.key === "Escape" || (event.shiftKey && event.key === "Enter");
+}
+
+const button = (text, onclick, title = "") => make("button", { type: "button", onclick, title }, text);
+const bar = (...children) => make("div", { className: "bar" }, ...children);
+
+/** The model and a slider for each weight. */
+function thetaView(send) {
+  const models = make("select", { ariaLabel: "Model", onchange: () => send("model", models.value) });
+  const weights = make("div");
+  const sliders = new Map();
+  let sliding = null;
+  const show = (controls) => {
+    fillChoices(models, controls.models, controls.model);
+    if (sliders.size !== controls.weights.length) {
+      sliders.clear();
+      for (const { name, label, effect, scale } of controls.weights) {
+        const values = typed(Float64Array, scale);
+        const control = slider(label, values.length - 1, 0, (position) => {
+          sliding = name;
+          control.show(position, values[position]);
+          send("weight", name, values[position]);
+        });
+        // A slider that is let go where it began reports no change.
+        control.input.onchange = control.input.onpointerup = () => {
+          sliding = null;
+          send("release");
+        };
+        control.row.prepend(make("small", {}, effect));
+        sliders.set(name, control);
+      }
+      weights.replaceChildren(...[...sliders.values()].map((control) => control.row));
+    }
+    for (const { name, position, value } of controls.weights) {
+      if (name !== sliding) sliders.get(name).show(position, value);
+    }
+  };
+  return { rows: [bar("Model", models, button("Reset θ", () => send("reset_theta"))), weights], show };
+}
+
+/** Saving, and going through a results folder. */
+function filesView(send) {
+  const name = make("input", { type: "text", value: "work.edgemrf", ariaLabel: "File to save to" });
+  const reason = make("input", { type: "text", placeholder: "Reason for excluding" });
+  const [progress, offer] = [make("span"), make("span")];
+  let known = {};
+  const leave = (...action) => {
+    if (!known.unsaved || confirm("This study has unsaved corrections. Leave it all the same?")) send(...action);
+    else show(known);
+  };
+  const studies = make("select", { ariaLabel: "Study", onchange: () => leave("open", studies.selectedIndex) });
+  const save = button("Save", () => send("save", known.file ? "" : name.value));
+  const review = bar(studies, button("Accept", () => send("accept"), "Saves, and goes on"), reason);
+  review.append(button("Exclude", () => send("exclude", reason.value)), button("Next study", () => leave("next")), progress);
+  const recovery = bar(offer, button("Restore", () => send("recover", true)), button("Discard", () => send("recover", false)));
+  function show(controls) {
+    known = controls;
+    [name.hidden, review.hidden, recovery.hidden] = [Boolean(controls.file), !controls.review, !controls.recoverable];
+    save.classList.toggle("waiting", controls.unsaved);
+    offer.textContent = `Found ${controls.recoverable}.`;
+    if (!controls.review) return;
+    fillChoices(studies, controls.review.titles);
+    studies.selectedIndex = controls.review.place ?? -1;
+    progress.textContent = controls.review.progress;
+  }
+  return { saving: [name, save], review, recovery, show };
+}
+
+/** One study's view. Gives its element, what to do when each value changes, and how to stop it. */
+function studyView(model, send, watch) {
   const picture = new Picture();
   picture.setImage(model.get("_image"));
   const [frames, slices] = picture.image.shape;
-  let frame = model.get("frame");
-  let playing = null;
-  let framed = false;
+  let [frame, playing, framed] = [model.get("frame"), null, false];
   const place = () => [frame, picture.image.slice];
   const clamp = (value, count) => Math.max(0, Math.min(count - 1, value));
-  const sync = (name, value) => {
-    model.set(name, value);
+  const sync = (values) => {
+    for (const [name, value] of Object.entries(values)) model.set(name, value);
     model.save_changes();
+    watch();
   };
 
   const caption = make("div", { className: "caption" });
-  const curve = curveView(picture.image.colors, (t) => sync("frame", clamp(t, frames)));
-  const frameSlider = slider("Frame", frames - 1, frame, (t) => sync("frame", t));
-  const sliceSlider = slider("Slice", slices - 1, 0, (z) => sync("slice", z));
+  const curve = curveView(picture.image.colors, (t) => sync({ frame: clamp(t, frames) }));
+  const frameSlider = slider("Frame", frames - 1, frame, (t) => sync({ frame: t }));
+  const sliceSlider = slider("Slice", slices - 1, 0, (z) => sync({ slice: z }));
   function draw() {
     picture.draw(frame);
     frameSlider.show(frame);
@@ -242,89 +375,73 @@ function render({ model, el }) {
     });
     return control.row;
   });
+  const fit = () => draw(picture.fit(...(model.get("_numbers").box ?? [[0, 0], picture.image.shape.slice(2)])));
 
   // Playing stays in the browser; Python hears of the frame when it stops.
+  const onImage = make("fieldset", { className: "bar" });
   const play = button("Play", () => {
     playing = playing ? clearInterval(playing) : setInterval(() => draw((frame = (frame + 1) % frames)), FRAME_MS);
     play.textContent = playing ? "Pause" : "Play";
-    if (!playing) sync("frame", frame);
+    onImage.disabled = Boolean(playing);
+    if (!playing) sync({ frame });
   });
-  const chooser = (ariaLabel, action) => make("select", { ariaLabel, onchange: (event) => send(action, event.target.value) });
-  const tool = chooser("Tool", "tool");
-  const countable = chooser("What to count or leave out", "countable");
+  const pause = () => playing && play.click();
   const gesture = gestures(picture, send, place, draw);
-  model.on("msg:custom", gesture.answered);
-  const fit = () => draw(picture.fit(...(model.get("_numbers").box ?? [[0, 0], picture.image.shape.slice(2)])));
-  const zoom = (factor, screen) => {
-    const point = picture.toImage(screen);
-    picture.zoom *= factor;
-    draw(picture.put(point, screen));
+  const keys = {
+    " ": () => play.click(),
+    n: () => send("doubt"),
+    k: (shift) => playing || send("toggle", ...place(), shift),
+    z: (shift) => send(shift ? "redo" : "undo"),
+    0: fit,
   };
+  const step = (t, z) => sync({ frame: (frame + t + frames) % frames, slice: clamp(model.get("slice") + z, slices) });
+  bindPicture(picture, gesture, keys, { draw, step, pause });
 
-  const { canvas } = picture;
-  const at = (event) => [event.offsetX, event.offsetY].map((v) => (v * SIZE) / canvas.clientWidth);
-  canvas.onpointerdown = (event) => {
-    if (playing) play.click();
-    canvas.setPointerCapture(event.pointerId);
-    gesture.press(at(event), event.button === 2);
-  };
-  canvas.onpointermove = (event) => gesture.move(at(event));
-  canvas.onpointerup = canvas.onpointercancel = (event) => gesture.release(at(event));
-  canvas.oncontextmenu = (event) => (event.stopPropagation(), false);
-  canvas.onwheel = (event) => {
-    // The page scrolls as usual until the picture is clicked.
-    if (document.activeElement !== canvas) return;
-    event.preventDefault();
-    zoom(Math.exp(-event.deltaY / 500), at(event));
-  };
-  canvas.onkeydown = (event) => {
-    const step = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] }[event.key];
-    const cursor = () => (picture.cursor ??= [SIZE / 2, SIZE / 2]);
-    const keys = {
-      " ": () => play.click(),
-      n: () => send("doubt"),
-      k: () => send("toggle", ...place(), event.shiftKey),
-      z: () => send(event.shiftKey ? "redo" : "undo"),
-      "+": () => zoom(1.25, [SIZE / 2, SIZE / 2]),
-      "-": () => zoom(0.8, [SIZE / 2, SIZE / 2]),
-      0: fit,
-      enter: () => (gesture.holding() ? gesture.release(cursor()) : gesture.press(cursor(), false)),
-      delete: () => gesture.press(cursor(), true),
-    };
-    if (step && event.shiftKey) {
-      picture.cursor = cursor().map((value, axis) => value + 4 * step[axis]);
-      draw(gesture.move(picture.cursor));
-    } else if (step?.[0]) sync("frame", (frame + step[0] + frames) % frames);
-    else if (step) sync("slice", clamp(model.get("slice") - step[1], slices));
-    else if (keys[event.key.toLowerCase()]) keys[event.key.toLowerCase()]();
-    else return;
-    event.preventDefault();
-  };
+  const chooser = (ariaLabel, action) => make("select", { ariaLabel, onchange: (event) => send(action, event.target.value) });
+  const [tool, countable] = [chooser("Tool", "tool"), chooser("What to count or leave out", "countable")];
+  const scope = make("select", { ariaLabel: "On which frames" }, new Option("on this frame"), new Option("on all frames"));
+  onImage.append(countable, scope);
+  for (const [text, counted] of [["Count slice", true], ["Leave out", false], ["Automatic", null]]) {
+    onImage.append(button(text, () => send("include", ...place(), counted, scope.selectedIndex === 1)));
+  }
+  onImage.append(
+    button("ED is here", () => send("phases", { ed_frame: frame })),
+    button("ES is here", () => send("phases", { es_frame: frame })),
+    button("Find ED and ES", () => send("phases", { ed_frame: null, es_frame: null })),
+    button("Clear pins here", () => send("clear_pins", ...place())),
+  );
 
+  const overview = overviewView({
+    onTile(tile) {
+      pause();
+      sync({ frame: tile.frame, slice: tile.slice });
+      picture.canvas.focus();
+    },
+    onBadge: (tile, badge) => send("settle", tile.frame, tile.slice, badge.structure, badge.counted_next),
+  });
+  overview.bar.append(make("small", {}, "Click a label to count or leave out its slice, or a picture to correct it."));
+  const [theta, files] = [thetaView(send), filesView(send)];
+  const [headline, notes, table] = ["headline", "notes", "indices"].map((className) => make("div", { className }));
   const status = make("div", { className: "status", role: "status" });
-  const notes = make("div", { className: "notes" });
-  const table = make("div", { className: "indices" });
-  const weights = make("div");
-  const sliders = new Map();
-  const models = chooser("Model", "model");
   const papillary = make("input", { type: "checkbox" });
   papillary.onchange = () => send("set_papillary", papillary.checked ? "mass" : "cavity");
-  const offer = make("span");
-  const recovery = make("div", { className: "bar" }, offer);
-  recovery.append(button("Restore", () => send("recover", true)), button("Discard", () => send("recover", false)));
-  let sliding = null;
+  const tell = () => {
+    const { text, error } = model.get("_status");
+    status.textContent = status.title = text || model.get("_controls").hint || "";
+    status.classList.toggle("error", Boolean(error));
+  };
 
   const views = {
     frame: () => draw((frame = model.get("frame"))),
     slice: draw,
     _image: () => draw(picture.setImage(model.get("_image"))),
     _scene: () => draw(picture.setScene(model.get("_scene"))),
-    _status() {
-      status.textContent = model.get("_status").text ?? "";
-      status.classList.toggle("error", Boolean(model.get("_status").error));
-    },
+    _pictures: () => overview.setPictures(model.get("_pictures")),
+    _tiles: () => overview.setTiles(model.get("_tiles")),
+    _status: tell,
     _numbers() {
       const numbers = model.get("_numbers");
+      headline.textContent = numbers.headline ?? "";
       table.replaceChildren(...(numbers.rows ?? []).map(([k, v]) => make("div", {}, make("span", {}, k), make("b", {}, v))));
       notes.replaceChildren(...(numbers.notes ?? []).map((note) => make("p", {}, note)));
       curve.show(numbers);
@@ -332,60 +449,68 @@ function render({ model, el }) {
     },
     _controls() {
       const controls = model.get("_controls");
-      recovery.hidden = !controls.recoverable;
-      offer.textContent = `Found ${controls.recoverable}.`;
       papillary.checked = controls.papillary === "mass";
-      fillChoices(models, controls.models, controls.model);
       fillChoices(tool, Object.keys(controls.tools), controls.tool);
       fillChoices(countable, controls.countables, controls.countable);
       tool.title = controls.tools[controls.tool];
-      if (sliders.size !== controls.weights.length) {
-        sliders.clear();
-        for (const { name, label, effect, scale } of controls.weights) {
-          const values = typed(Float64Array, scale);
-          const control = slider(label, values.length - 1, 0, (position) => {
-            sliding = name;
-            control.show(position, values[position]);
-            send("weight", name, values[position]);
-          });
-          control.input.onchange = () => ((sliding = null), send("release"));
-          control.row.title = effect;
-          sliders.set(name, control);
-        }
-        weights.replaceChildren(...[...sliders.values()].map((control) => control.row));
-      }
-      for (const { name, position, value } of controls.weights) {
-        if (name !== sliding) sliders.get(name).show(position, value);
-      }
+      [theta, files].forEach((view) => view.show(controls));
+      tell();
     },
   };
 
   const help =
-    "Drag a wall to pin it; right-click a pin to remove it. On the picture: arrows change frame and slice, " +
-    "space plays, + − 0 zoom, N next doubtful, K count or leave out, Z undo, Shift+Z redo; Shift+arrows move a cursor, " +
+    "Drag a wall to pin it; right-click a pin or a drawing to remove it. On the picture: arrows change frame and slice, " +
+    "space plays, + − 0 zoom, N next doubt, K count or leave out, Z undo, Shift+Z redo; Shift+arrows move a cursor, " +
     "Enter presses and releases it, Delete removes its pin.";
-  const left = make("div", { className: "left" }, canvas, caption, frameSlider.row, sliceSlider.row, ...greys);
-  const right = make("div", { className: "right" }, notes, curve.root, table);
-  right.append(make("label", { className: "bar" }, papillary, "Count papillary muscles as mass"));
-  right.append(make("div", { className: "bar" }, "Model", models, button("Reset θ", () => send("reset_theta"))), weights);
-  const bar = make("div", { className: "bar" }, play, tool, button("Undo", () => send("undo")), button("Redo", () => send("redo")));
-  bar.append(button("Next doubtful contour", () => send("doubt")), button("Fit view", fit));
-  const counting = make("div", { className: "bar" }, countable, "on this image:");
-  for (const [text, counted] of [["Count slice", true], ["Leave out", false], ["Automatic", null]]) {
-    counting.append(button(text, () => send("include", ...place(), counted)));
-  }
-  const root = make("div", { className: "edgemrf" }, bar, counting, recovery, status, make("div", { className: "body" }, left, right));
-  root.append(make("details", {}, make("summary", {}, "Mouse and keys"), help));
-  // Keep the notebook's own shortcuts, such as X to cut a cell, away from these controls.
-  root.dataset.lmSuppressShortcuts = "true";
-  root.onkeydown = (event) => event.stopPropagation();
-  el.append(root);
+  const left = make("div", { className: "left" }, picture.canvas, caption, frameSlider.row, sliceSlider.row, ...greys);
+  left.append(make("div", {}, ...keyTo(picture.image.key)));
+  const right = make("div", { className: "right" }, make("label", { className: "bar" }, papillary, "Count papillary muscles as mass"));
+  right.append(curve.root, table, notes, make("details", { open: true }, make("summary", {}, "Model and θ"), ...theta.rows));
+  const tools = bar(play, tool, button("Undo", () => send("undo")), button("Redo", () => send("redo")));
+  tools.append(button("Next doubt", () => send("doubt")), button("Fit view", fit), ...files.saving);
+  const parts = [files.review, files.recovery, headline, status, overview.root, tools, onImage];
+  parts.push(make("div", { className: "body" }, left, right), make("details", {}, make("summary", {}, "Mouse and keys"), help));
+  const stop = () => {
+    clearInterval(playing);
+    overview.setPlaying(false);
+  };
+  return { parts, views, stop, answered: gesture.answered };
+}
 
-  for (const [name, view] of Object.entries(views)) {
-    model.on(`change:${name}`, view);
-    view();
-  }
-  return () => clearInterval(playing);
+function render({ model, el }) {
+  const silence = make("div", { className: "error", hidden: true });
+  silence.append("The kernel does not answer. If it was restarted, run this cell again.");
+  const root = make("div", { className: "edgemrf" });
+  const { send, watch } = connection(model, (silent) => {
+    silence.hidden = !silent;
+    root.classList.toggle("silent", silent);
+  });
+  let [view, study] = [null, null];
+  const follow = (name) => {
+    if (study === model.get("_image").study) return view.views[name]();
+    view?.stop();
+    [view, study] = [studyView(model, send, watch), model.get("_image").study];
+    root.replaceChildren(silence, ...view.parts);
+    Object.values(view.views).forEach((show) => show());
+  };
+  follow();
+  for (const name of Object.keys(view.views)) model.on(`change:${name}`, () => follow(name));
+  model.on("msg:custom", (message) => view.answered(message));
+
+  // Plain keys, such as X to cut a cell, are ours here. Ctrl+S, Shift+Enter and Escape stay Jupyter's.
+  const claim = (event) => root.toggleAttribute("data-lm-suppress-shortcuts", !isJupyters(event));
+  window.addEventListener("keydown", claim, true);
+  root.onkeydown = (event) => {
+    if (event.key === "Escape") event.target.blur();
+    if (!isJupyters(event)) event.stopPropagation();
+  };
+  root.onpointerenter = watch;
+  el.append(root);
+  watch();
+  return () => {
+    view.stop();
+    window.removeEventListener("keydown", claim, true);
+  };
 }
 
 export default { render };

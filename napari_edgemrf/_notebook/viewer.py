@@ -1,11 +1,10 @@
 """The Python half of the widget. `viewer.js` is the other."""
 
+import itertools
 import threading
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 try:
     import anywidget
@@ -14,18 +13,24 @@ except ImportError as error:
     raise ImportError("em.view needs the notebook extra of napari-edgemrf.") from error
 
 from ..arrays import PathLike
+from ..data.checking import checking_arguments
 from ..data.edits import Point
-from ..data.model import Model, Theta, Weight
+from ..data.model import Model, Theta
 from ..data.study import Study
 from ..editor.controller import Editor
-from ..editor.scene import scene
-from ..editor.tools import COUNTABLE, TOOLS, Pointer, countable_for
+from ..editor.review import ReviewQueue
+from ..editor.tools import COUNTABLE, Pointer, countable_for, settle
 from ..editor.worker import Update
 from ..errors import EdgeMRFError, one_line
+from ..io import work_file
 from ..io.model_file import SHIPPED
+from ..io.readers import open_study
+from ..io.records import Review
+from ..io.results_folder import RECORDS
 from ..mrf import is_compiled
-from ..plots import pictures
-from ..result import Result
+from ..plots import overview
+from ..result import Result, load
+from . import state
 
 _HERE = Path(__file__).parent
 
@@ -54,29 +59,26 @@ class Viewer(anywidget.AnyWidget):
     editor : the controller, with every correction as a method
     """
 
-    _esm = _HERE / "viewer.js"
-    _css = _HERE / "viewer.css"
+    _esm = overview.page_source("js") + (_HERE / "viewer.js").read_text("utf-8")
+    _css = overview.page_source("css") + (_HERE / "viewer.css").read_text("utf-8")
     frame = traitlets.Int(0).tag(sync=True)
     slice = traitlets.Int(0).tag(sync=True)
-    # Only the visible slice travels: its pixels once, and its contours after each change.
+    # Only the visible slice travels whole: its pixels once, and its contours after each change.
     _image = traitlets.Dict().tag(sync=True)
     _scene = traitlets.Dict().tag(sync=True)
+    _pictures = traitlets.Dict().tag(sync=True)
+    _tiles = traitlets.Dict().tag(sync=True)
     _controls = traitlets.Dict().tag(sync=True)
     _numbers = traitlets.Dict().tag(sync=True)
     _status = traitlets.Dict().tag(sync=True)
 
-    def __init__(self, editor: Editor) -> None:
-        self.editor, self._pointer, self._lock = editor, Pointer(editor), threading.RLock()
-        self._countable = next(iter(COUNTABLE))
+    def __init__(self, editor: Editor, queue: ReviewQueue | None = None) -> None:
+        self._queue, self._lock, self._stamps = queue, threading.RLock(), itertools.count()
+        self._leave: Callable[[], None] = lambda: None
         super().__init__()
-        self.slice = editor.study.shape[1] // 2
-        self._show_slice()
+        self._attach(editor)
         self.observe(self._show_slice, "slice")
         self.on_msg(self._on_message)
-        self._leave = editor.subscribe(self._on_update)
-        self._on_update(Update(editor.state, editor.latest, settled=True))
-        if hint := editor.start():
-            self._tell(hint)
 
     @property
     def result(self) -> Result:
@@ -92,6 +94,22 @@ class Viewer(anywidget.AnyWidget):
     def theta(self, weights: Theta) -> None:
         self.editor.set_theta(weights)
 
+    def accept(self) -> None:
+        """In a results folder: save and accept this study, and go on to the next."""
+        self._decide("accepted", "")
+
+    def exclude(self, reason: str) -> None:
+        """In a results folder: save and exclude this study, and go on to the next."""
+        self._decide("excluded", reason)
+
+    def next_study(self) -> None:
+        """In a results folder: open the next study that waits for review."""
+        if (place := self._reviewing.next_after(self.editor)) is None:
+            self._show_controls()
+            self._tell("No study is waiting for review.")
+        else:
+            self._open(place)
+
     def open_in_napari(self) -> Any:
         """Open this work in napari, where there is a display. Both views stay in step."""
         from .._napari.launch import open_in_napari
@@ -100,7 +118,7 @@ class Viewer(anywidget.AnyWidget):
 
     def close(self) -> None:
         """Remove the widget."""
-        getattr(self, "_leave", lambda: None)()
+        self._leave()
         super().close()
 
     @traitlets.validate("frame", "slice")
@@ -111,40 +129,68 @@ class Viewer(anywidget.AnyWidget):
             raise EdgeMRFError(f"The {name} must be from 0 to {count - 1}, not {value}.")
         return int(value)
 
-    def _tell(self, message: object, error: bool = False) -> None:
-        self._status = {"text": one_line(message), "error": error}
+    @property
+    def _reviewing(self) -> ReviewQueue:
+        if not self._queue:
+            raise EdgeMRFError("To review studies, give em.view their results folder.")
+        return self._queue
+
+    def _decide(self, decision: Review, reason: str) -> None:
+        self._reviewing.decide(self.editor, decision, reason)
+        self.next_study()
+
+    def _open(self, place: int) -> None:
+        self._attach(_editor_of(self._reviewing, place))
+
+    def _attach(self, editor: Editor) -> None:
+        self._leave()
+        with self._lock, self.hold_sync():
+            self.editor, self._pointer = editor, Pointer(editor)
+            self._countable, self._study = next(iter(COUNTABLE)), next(self._stamps)
+            self._crop: overview.Crop | None = None
+            self.frame, self.slice = 0, editor.study.shape[1] // 2
+            self._tell("")
+            self._show_slice()
+            self._on_update(Update(editor.state, editor.latest, settled=True))
+        self._leave = editor.subscribe(self._on_update)
+        editor.start()
+
+    def _put(self, name: str, value: dict[str, Any]) -> None:
+        """The stamp lets the browser ask again for whatever its host has dropped."""
+        setattr(self, name, value | {"stamp": next(self._stamps), "study": self._study})
+
+    def _tell(self, message: object, error: bool = False, busy: bool = False) -> None:
+        self._told_in = self.editor.state
+        self._put("_status", {"text": one_line(message), "error": error, "busy": busy})
 
     def _show_slice(self, change: object = None) -> None:
-        study = self.editor.study
         self.editor.look_at(self.slice)
-        try:
-            pixels = study.read_slice(self.slice)
-        except EdgeMRFError as error:
-            self._tell(error, error=True)
-            pixels = np.zeros((study.shape[0], *study.shape[2:]), np.float32)
-        black, white = pictures.window(pixels[0])
-        # 12 bits, of which the usual window takes the lower half.
-        levels = np.clip((pixels - black) * (2048 / (white - black)), 0, 4095).astype("<u2")
         with self._lock, self.hold_sync():
-            self._image = {
-                "slice": self.slice,
-                "shape": study.shape,
-                "pixel": (study.spacing or (1, 1, 1))[1:],
-                "colors": pictures.COLORS,
-                "pixels": levels.tobytes(),
-            }
-            self._show_scene()
+            try:
+                self._put("_image", state.image(self.editor, self.slice))
+            except EdgeMRFError as error:
+                self._tell(error, error=True)
+            self._put("_scene", state.contours(self.editor, self.slice))
 
-    def _show_scene(self) -> None:
+    def _show_overview(self) -> None:
         if not (result := self.editor.latest):
-            self._scene = {}
+            self._put("_tiles", {})
             return
-        shown = scene(result, self.editor.edits, self.slice, range(len(result.endo)))
-        self._scene = vars(shown) | {
-            "slice": self.slice,
-            "walls": {name: points.astype("<f4").tobytes() for name, points in shown.walls.items()},
-            "theta": result.theta,
-        }
+        tiles, is_first = overview.rows(result, result.indices()), self._crop is None
+        self._crop = self._crop or overview.Crop.of(result, result.indices())
+        if (frames := overview.frames_of(result, tiles)) != self._pictures.get(
+            "frames"
+        ) or is_first:
+            self._put("_pictures", overview.page_pictures(result, self._crop, frames))
+            self._show_slice()
+        self._put("_tiles", overview.page_tiles(result, self._crop, tiles))
+
+    def _show_controls(self) -> None:
+        own: dict[str, Any] = {"tool": self._pointer.tool, "countable": self._countable}
+        if queue := self._queue:
+            place = queue.place_of(self.editor)
+            own["review"] = {"titles": queue.titles(), "place": place, "progress": queue.progress}
+        self._put("_controls", state.controls(self.editor) | own)
 
     def _on_update(self, update: Update) -> None:
         editor = self.editor
@@ -152,23 +198,41 @@ class Viewer(anywidget.AnyWidget):
             if update.progress:
                 done, total = update.progress
                 first = "" if is_compiled() else " (the first run compiles, for about 10 s)"
-                self._status = {"text": f"Segmenting, {done / total:.0%}{first}", "busy": True}
+                self._tell(f"Segmenting, {done / total:.0%}{first}", busy=True)
                 return
+            # A message is about the state in which it was given.
+            is_over = self._status["busy"] and (update.result or editor.hint)
             if update.error:
                 self._tell(update.error, error=True)
-            elif update.result and self._status.get("busy"):
+            elif self._status["text"] and (is_over or self._told_in != editor.state):
                 self._tell("")
-            if update.result or update.error:
-                self._show_scene()
-            if update.settled or editor.latest is None:
-                self._numbers = _numbers(editor.latest)
+            if update.result or update.error or not editor.latest:
+                self._put("_scene", state.contours(editor, self.slice))
+            if update.settled or not editor.latest:
+                self._put("_numbers", state.numbers(editor.latest))
+                self._show_overview()
             if update.settled or not (update.result or editor.worker.dragging):
                 self._show_controls()
 
     def _on_message(self, _: object, message: dict[str, Any], buffers: object) -> None:
-        editor, action, values = self.editor, message["action"], message["values"]
-        structure = COUNTABLE[self._countable]
-        actions: dict[str, Callable[..., object]] = {
+        action, values = message["action"], message["values"]
+        try:
+            self._actions()[action](*values)
+        except EdgeMRFError as error:
+            self._tell(error, error=True)
+        if action not in ("poll", "press", "move", "weight"):
+            self._show_controls()
+
+    def _actions(self) -> dict[str, Callable[..., object]]:
+        editor, structure = self.editor, COUNTABLE[self._countable]
+
+        def include(frame: int, z: int, counted: bool | None, all_frames: bool) -> None:
+            frames = range(editor.study.shape[0]) if all_frames else [frame]
+            editor.include(frames, z, counted, structure)
+
+        shared = "release undo redo reset_theta recover set_papillary clear_pins"
+        return {name: getattr(editor, name) for name in shared.split()} | {
+            "poll": self._poll,
             "weight": lambda name, value: editor.set_theta({name: value}, dragging=True),
             "model": lambda name: editor.set_model(name) if name in SHIPPED else None,
             "tool": lambda name: setattr(self._pointer, "tool", name),
@@ -177,23 +241,26 @@ class Viewer(anywidget.AnyWidget):
             "move": self._pointer.move,
             "lift": self._pointer.release,
             "toggle": lambda t, z, all_frames: editor.toggle(t, z, all_frames, structure),
-            "include": lambda t, z, counted: editor.include([t], z, counted, structure),
+            "include": include,
+            "settle": lambda *decision: settle(editor, *decision),
+            "phases": lambda frames: editor.edit(**frames),
             "doubt": self._next_doubt,
+            "save": lambda name: self._tell(f"Saved {editor.save(name or None).name}."),
+            "accept": self.accept,
+            "exclude": self.exclude,
+            "next": self.next_study,
+            "open": self._open,
         }
-        shared = "release undo redo reset_theta recover set_papillary"
-        actions |= {name: getattr(editor, name) for name in shared.split()}
-        if action not in ("release", "move", "lift") and not self._status.get("busy"):
-            self._tell("")
-        try:
-            actions[action](*values)
-        except EdgeMRFError as error:
-            self._tell(error, error=True)
-        if action in ("tool", "countable", "lift", "doubt"):
-            self._show_controls()
 
-    def _show_controls(self) -> None:
-        chosen = {"tool": self._pointer.tool, "countable": self._countable}
-        self._controls = _controls(self.editor) | chosen
+    def _poll(self, stamps: dict[str, int | None]) -> None:
+        """Some hosts, such as Colab, drop what is sent from the solving thread."""
+        busy = self.editor.worker.busy
+        with self._lock:
+            if stale := [
+                k for k, stamp in stamps.items() if getattr(self, k).get("stamp") != stamp
+            ]:
+                self.send_state(stale)
+        self.send({"busy": busy})
 
     def _press(self, number: int, zoom: float, secondary: bool, *at: Any) -> None:
         self.send({"press": number, "kind": self._pointer.press(Point(*at), zoom, secondary)})
@@ -202,51 +269,32 @@ class Viewer(anywidget.AnyWidget):
         if doubt := self.editor.next_doubt():
             self.frame, self.slice = doubt.frame, doubt.slice
             self._countable = countable_for(doubt.structure)
-        self._tell(doubt or "Nothing is doubtful.")
+        if self.editor.latest:
+            self._tell(doubt or "Nothing is doubtful.")
 
 
-def _controls(editor: Editor) -> dict[str, Any]:
-    model, theta = editor.state.model, editor.state.theta
-    return {
-        "model": model.name,
-        "models": [*dict.fromkeys([*SHIPPED, model.name])],
-        "recoverable": str(editor.recoverable or ""),
-        "papillary": editor.papillary,
-        "tools": TOOLS,
-        "countables": list(COUNTABLE),
-        "weights": [
-            {
-                "name": weight.name,
-                "label": weight.label,
-                "effect": weight.effect,
-                "value": theta[weight.name],
-                "position": weight.position(theta[weight.name]),
-                "scale": np.array([weight.at(p) for p in range(Weight.STEPS + 1)], "<f8").tobytes(),
-            }
-            for weight in model.weights
-        ],
-    }
+def _editor_of(queue: ReviewQueue, place: int) -> Editor:
+    path, record = queue.work(place)
+    editor = Editor(load(path), path=path)
+    editor.study.name = record.study
+    return editor
 
 
-def _numbers(result: Result | None) -> dict[str, Any]:
-    if result is None:
-        return {}
-    indices = result.indices()
-    curve, label = indices.curve()
-    return {
-        "rows": [*indices.rows(), ("Status", result.status)],
-        "notes": result.notes,
-        "curve": [] if curve is None else curve.tolist(),
-        "right": [] if indices.rv_volume_ml is None else indices.rv_volume_ml.tolist(),
-        "label": label,
-        "phases": {"ED": indices.ed_frame, "ES": indices.es_frame},
-        "box": [part.tolist() for part in result.view_box()],
-    }
+@checking_arguments
+def view(source: Study | Result | PathLike, *, model: Model | PathLike | None = None) -> Viewer:
+    """A widget to look at and correct a study in a notebook. It needs no display.
 
-
-def view(source: Study | Result, *, model: Model | PathLike = "default") -> Viewer:
-    """A widget to look at and correct a study or a result in a notebook. It needs no display.
-
-    A study is segmented with `model` in the background.
+    Parameters
+    ----------
+    source : a study, a result, or the path of a study, of saved work or of a results folder
+    model : as for `segment`; by default, a result keeps its own
     """
-    return Viewer(Editor(source, model))
+    if isinstance(source, Study | Result):
+        return Viewer(Editor(source, model))
+    if Path(source, RECORDS).is_dir():
+        if not (queue := ReviewQueue(source)).records:
+            raise EdgeMRFError(f"{source} holds no study to review.")
+        return Viewer(_editor_of(queue, queue.next_after(None) or 0), queue)
+    if Path(source).suffix == work_file.SUFFIX:
+        return Viewer(Editor(load(source), model, source))
+    return Viewer(Editor(open_study(source), model))

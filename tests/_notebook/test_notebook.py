@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from browser import jupyterlab
 from playwright.sync_api import expect
+from results import summary, write_studies
 
 import napari_edgemrf as em
 from napari_edgemrf import contours
@@ -100,17 +101,105 @@ def test_the_widget_in_a_real_jupyterlab(tmp_path):
             np.add(middle, 10), abs=0.5
         )
         lab.python("[setattr(first, 'frame', 9), setattr(first, 'theta', {'spatial': 100})]")
-        expect(root.get_by_label("Frame").last).to_have_value("9")
+        expect(root.get_by_label("Frame", exact=True).last).to_have_value("9")
         expect(spatial).to_have_value("200")
 
         root.get_by_text("Play", exact=True).click()
         lab.page.wait_for_function("canvas => canvas.frame < 9", arg=canvas.element_handle())
         assert lab.python("first.frame") == 9  # playing stays in the browser
-        root.get_by_text("Pause").click()
+        expect(root.get_by_text("Count slice")).to_be_disabled()
+        root.get_by_text("Pause", exact=True).click()
         root.get_by_label("Tool").select_option("Draw endo")
         drag(lab.on_page(canvas, before[8] + 4), lab.on_page(canvas, before[8] + 6))
-        expect(root.locator(".error")).to_contain_text("drawn contour")
+        expect(root.locator(".status")).to_contain_text("drawn contour")
         assert all(url.startswith(("http://127.0.0.1", "blob:", "data:")) for url in requests)
+
+
+REVIEW = """
+import threading, napari_edgemrf as em
+def send_like_colab(self, *args, send=em.Viewer._send, **kwargs):
+    if threading.current_thread().name != "edgemrf-worker":
+        send(self, *args, **kwargs)
+em.Viewer._send = send_like_colab
+viewer = em.view("out")
+viewer
+"""
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium; use scripts/test")
+def test_a_review_in_a_host_that_drops_the_solvers_updates(tmp_path):
+    em.segment_cohort(write_studies(tmp_path / "scans", 2), tmp_path / "out", workers=1)
+    before = summary(tmp_path / "out")
+    with jupyterlab(tmp_path, [REVIEW], height=1400) as lab:
+        (root, canvas), page = lab.viewer(), lab.page
+        name = lab.python("viewer.editor.study.name")
+        headline = root.locator(".headline").text_content()
+        badge = root.locator('[data-place="ED 1"] [data-structure=endo]')
+        badge.click()
+        expect(badge).to_contain_text("✓")
+        expect(root.locator(".headline")).not_to_have_text(headline)
+        root.get_by_label("Slice 3 at ES").click()
+        page.wait_for_function("c => c.picture.scene.slice === 3", arg=canvas.element_handle())
+        start = drawn(canvas)[8]
+        page.mouse.move(*lab.on_page(canvas, start))
+        page.mouse.down()
+        page.mouse.move(*lab.on_page(canvas, start - 2), steps=4)
+        page.mouse.up()
+        root.get_by_text("ES is here").click()
+        canvas.press("Control+k")
+        canvas.press("Control+s")
+        page.wait_for_function("!jupyterapp.shell.currentWidget.context.model.dirty")
+        edv_ml = lab.python("viewer.result.indices().edv_ml")
+        root.get_by_text("Accept", exact=True).click()
+        expect(root).to_contain_text("1 of 2 reviewed", timeout=30_000)
+        root.get_by_placeholder("Reason for excluding").fill("motion")
+        root.get_by_text("Exclude", exact=True).click()
+        expect(root).to_contain_text("2 of 2 reviewed", timeout=30_000)
+
+        page.evaluate("jupyterapp.shell.currentWidget.sessionContext.restartKernel()")
+        page.mouse.move(1, 1)
+        root.hover()
+        expect(root.get_by_text("The kernel does not answer")).to_be_visible(timeout=20_000)
+    rows, edits = summary(tmp_path / "out"), em.load(tmp_path / "out" / name / "work.edgemrf").edits
+    assert (len(edits.pins), len(edits.added + edits.dropped)) == (1, 1)
+    assert edits.es_frame == edits.pins[0].frame
+    assert (
+        float(rows[name]["edv_ml"])
+        == pytest.approx(edv_ml, abs=1e-3)
+        != float(before[name]["edv_ml"])
+    )
+    assert {(row["review"], row["review_reason"]) for row in rows.values()} == {
+        ("accepted", ""),
+        ("excluded", "motion"),
+    }
+
+
+def test_a_result_takes_the_model_that_is_asked_for_and_waits_for_a_click(dicom_result):
+    assert em.view(dicom_result, model="sunnybrook").result.provenance.model == "sunnybrook"
+    viewer = em.view(dicom_result, model="paper")
+    assert (viewer._controls["hint"], viewer._tiles.get("rows")) == (
+        "Click once inside the left ventricle.",
+        None,
+    )
+    for z in (3, 5):
+        viewer._pointer.press(em.Point(0, z, 64, 68), zoom=4)
+        viewer._pointer.release(travel=0)
+    assert [click.slice for click in viewer.result.edits.clicks] == [3, 5]
+
+
+def test_old_viewers_let_go_of_their_costs_and_still_work(dicom_result):
+    viewers = [em.view(dicom_result) for _ in range(4)]
+    for viewer in viewers:
+        viewer.editor.edit(es_frame=5)
+        _ = viewer.result
+    assert [viewer.editor.worker._pipeline is None for viewer in viewers] == [
+        True,
+        True,
+        False,
+        False,
+    ]
+    viewers[0].editor.edit(es_frame=6)
+    assert viewers[0].result.indices().es_frame == 6
 
 
 def test_only_the_visible_slice_travels_and_as_bytes(result):
