@@ -79,7 +79,7 @@ def simulated_reader(cases, model):
                 with suppress(em.EdgeMRFError):  # a drawing that the model cannot hold
                     last = pipeline.run(last.theta, settled(last.edits, doubt, case, phases))
             results.append(last)
-        found = [result.indices() for result in results]
+        found = [result.indices(strain=False) for result in results]
         errors.append([abs(each.ef_percent - theirs["ef_percent"]) for each in found])
         widths.append([each.ef_high_percent - each.ef_low_percent for each in found])
     return np.array(errors), np.array(widths)
@@ -90,7 +90,11 @@ def basal_decisions(study):
     change as a share of the slice's worth, and the growth of the curve's steepest step."""
     pipeline = Pipeline(study, em.load_model())
     start = pipeline.run(pipeline.model.theta, em.Edits())
-    before, outward, rows = start.indices(), -1 if start.orientation.base_first else 1, []
+    before, outward, rows = (
+        start.indices(strain=False),
+        -1 if start.orientation.base_first else 1,
+        [],
+    )
     for frame, name in zip(start.key_frames, ("edv_ml", "esv_ml"), strict=True):
         share = start.coverage["endo"][frame]
         last = np.flatnonzero(share >= 0.5)[0 if outward < 0 else -1]
@@ -98,9 +102,10 @@ def basal_decisions(study):
             if 0 <= z < len(share):
                 result = pipeline.run(start.theta, included(em.Edits(), [frame], z, counts, None))
                 whole_ml = result.of("endo").area_px[frame, z] * np.prod(study.spacing) / 1000
-                change = getattr(result.indices(), name) - getattr(before, name)
+                change = getattr(result.indices(strain=False), name) - getattr(before, name)
                 steps = [
-                    np.abs(np.diff(each.volume_ml)).max() for each in (before, result.indices())
+                    np.abs(np.diff(each.volume_ml)).max()
+                    for each in (before, result.indices(strain=False))
                 ]
                 rows.append([change / (whole_ml * (counts - share[z])), steps[1] / steps[0]])
     return rows

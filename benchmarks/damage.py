@@ -212,7 +212,7 @@ def verdict(scan):
         result = scan.segment()
     except em.EdgeMRFError:
         return "refused", []
-    off = errors(result.indices(), scan.clean.indices())
+    off = errors(result.indices(strain=False), scan.clean.indices(strain=False))
     return "check" if result.status == "check" else "wrong" if off else "right", off
 
 

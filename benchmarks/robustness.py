@@ -70,7 +70,9 @@ def right(theta=None):
     for case in labelled_cases("sunnybrook"):
         pipeline, edits = Pipeline(case.study, model), em.Edits()
         result = pipeline.run(model.overridden(theta), edits)
-        strokes.append([result.indices().sv_ml, result.indices().rv_sv_ml or 0])
+        strokes.append(
+            [result.indices(strain=False).sv_ml, result.indices(strain=False).rv_sv_ml or 0]
+        )
         squares = []
         for z in np.flatnonzero((result.coverage["rv"] == 1).all(axis=0)):
             costs = pipeline.costs(z, edits)
@@ -131,8 +133,8 @@ def ef_changes(study):
     base = em.segment(em.Study(np.asarray(study.images), study.spacing, timing=timing))
     return {
         name: abs(
-            em.segment(em.Study(pixels, spacing, timing=timing)).indices().ef_percent
-            - base.indices().ef_percent
+            em.segment(em.Study(pixels, spacing, timing=timing)).indices(strain=False).ef_percent
+            - base.indices(strain=False).ef_percent
         )
         for name, pixels, spacing in variants_of(study, base)
     }
@@ -162,10 +164,10 @@ def noise():
             "Rician noise, SNR 5": rician(scan.pixels, scan.blood / 5, rng),
             "fold-over": scan.pixels + 0.6 * np.roll(scan.pixels, scan.pixels.shape[2] // 3, 2),
         }
-        clean, found = scan.clean.indices(), {}
+        clean, found = scan.clean.indices(strain=False), {}
         for name, pixels in poor.items():
             with suppress(em.NoVentricleError):
-                found[name] = replace(scan, pixels=pixels).segment().indices()
+                found[name] = replace(scan, pixels=pixels).segment().indices(strain=False)
         rows.append(
             {name: abs((v.ef_percent or 0) - clean.ef_percent) for name, v in found.items()}
         )
@@ -217,7 +219,7 @@ def truncation():
 def phantom():
     """Errors in percent on the sample, whose truth is known."""
     made = em.make_phantom()
-    found = em.segment(made.study).indices()
+    found = em.segment(made.study).indices(strain=False)
     to_ml = np.prod(made.study.spacing) / 1000
     left, right = (contours.area(each).sum(axis=1) * to_ml for each in (made.endo, made.rv))
     truth = {

@@ -11,8 +11,9 @@ from .analysis import checks, doubts, regional
 from .analysis.doubts import Doubt
 from .analysis.indices import Indices
 from .analysis.labels import label_image
-from .analysis.measurement import measure
+from .analysis.measurement import measure, with_wall_motion
 from .analysis.regional import Segments
+from .analysis.strain import Strain, strain_of
 from .arrays import Array, PathLike
 from .data.checking import Many, checking_arguments
 from .data.edits import Papillary, Point
@@ -22,6 +23,7 @@ from .data.study import Study
 from .data.work import Work
 from .io import images, revisions, saving, work_file
 from .io.exports import USUAL, known_formats
+from .motion import can_track, with_tracks
 from .plots import pictures, summaries
 
 
@@ -101,15 +103,44 @@ class Result(Work):
         return doubts.overall_confidence(self, self._indices)
 
     @checking_arguments
-    def indices(self, *, height_cm: float | None = None, weight_kg: float | None = None) -> Indices:
-        """Volumes, ejection fraction, mass and rates; None for what cannot be known."""
+    def indices(
+        self, *, height_cm: float | None = None, weight_kg: float | None = None, strain: bool = True
+    ) -> Indices:
+        """Volumes, ejection fractions, mass, rates and strain; None for what cannot be known.
+
+        `strain=False` leaves out the strain and the greatest thickness, and so tracks no tissue.
+        """
         if height_cm is None and weight_kg is None:
-            return self._indices
-        return self.with_facts(height_cm=height_cm, weight_kg=weight_kg)._indices
+            return self._all_indices if strain else self._indices
+        tracked = self._tracked if strain else self
+        return tracked.with_facts(height_cm=height_cm, weight_kg=weight_kg).indices(strain=strain)
 
     @cached_property
     def _indices(self) -> Indices:
         return measure(self)
+
+    @cached_property
+    def _tracked(self) -> Self:
+        return with_tracks(self)
+
+    @cached_property
+    def _all_indices(self) -> Indices:
+        return with_wall_motion(self._tracked, self._indices)
+
+    def tracks(self) -> Array:
+        """(frame, slice, layer, point, 2) of (row, col): the same tissue on every frame.
+
+        The layers are the endocardium, the mid-wall and the epicardium. It is NaN where there is no
+        cavity, and throughout if the frames are unlinked.
+        """
+        if not can_track(self):
+            return np.full((*self.confidence.shape, 3, self.endo.shape[2], 2), np.nan)
+        tissue = self._tracked.tissue
+        return self.with_images().tracks() if tissue is None else tissue
+
+    def strain(self) -> Strain | None:
+        """Circumferential and radial strain by frame and AHA segment; None for unlinked frames."""
+        return strain_of(self._tracked, self._indices)
 
     def labels(self, frame: int | None = None) -> Array:
         """A (frame, slice, row, col) image, or one frame of it.
@@ -178,7 +209,7 @@ class Result(Work):
         return f"Result({'; '.join([self._indices.headline(), *self.notes])})"
 
     def _repr_html_(self) -> str:
-        return summaries.result_summary(self, self._indices)
+        return summaries.result_summary(self, self.indices())
 
 
 @checking_arguments

@@ -16,9 +16,9 @@ from ..editor.tools import Pointer
 from ..errors import EdgeMRFError
 from ..plots.pictures import COLORS, heart_window
 from .files import KEY
-from .stack_layer import StackLayer, lock
+from .stack_layer import StackLayer, lock, placing_of
 
-CONTOURS, MARKERS, LABELS = "contours in view", "centre and pins", "labels"
+CONTOURS, MARKERS, LABELS, TISSUE = "contours in view", "centre and pins", "labels", "tissue"
 
 
 @contextmanager
@@ -97,13 +97,25 @@ class Canvas:
     def add_labels(self, labels: Array) -> None:
         """Add a Labels layer: each structure's label in its colour."""
         colors = {None: "transparent"} | {each.label: each.color for each in STRUCTURES.values()}
-        names = ("scale", "translate", "rotate", "shear", "affine", "axis_labels", "units")
-        placing = {name: getattr(self.image, name) for name in names}
         data = labels.reshape(labels.shape[-self.image.ndim :])
-        if LABELS in self._layers and self._layers[LABELS] in self.viewer.layers:
-            self.viewer.layers.remove(self._layers[LABELS])
-        options = {"name": LABELS, "colormap": colors, "opacity": 0.35}
-        self._layers[LABELS] = self.viewer.add_labels(data, **options, **placing)
+        self._add(LABELS, self.viewer.add_labels, data, colormap=colors, opacity=0.35)
+
+    def add_tracks(self, tissue: Array) -> None:
+        """Add a Points layer of the mid-wall's tissue, with each point's number as a feature."""
+        frame, z, point = np.nonzero(np.isfinite(tissue[:, :, 1, ::2, 0]))
+        if not len(point):
+            raise EdgeMRFError(
+                "There is no tissue to track: that needs linked frames and both walls."
+            )
+        data = np.c_[frame, z, tissue[frame, z, 1, 2 * point]][:, -self.image.ndim :]
+        looks = {"size": 1.2, "border_width": 0, "face_color": "point", "face_colormap": "hsv"}
+        self._add(TISSUE, self.viewer.add_points, data, features={"point": 2.0 * point}, **looks)
+        lock(self._layers[TISSUE])
+
+    def _add(self, name: str, add: Callable[..., Any], data: Array, **options: Any) -> None:
+        if name in self._layers and self._layers[name] in self.viewer.layers:
+            self.viewer.layers.remove(self._layers[name])
+        self._layers[name] = add(data, name=name, **options, **placing_of(self.image))
         self.viewer.layers.selection.active = self.image
 
     def close(self) -> None:

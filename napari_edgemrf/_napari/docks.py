@@ -38,7 +38,9 @@ class Dock(Panel):
             result = editor and editor.latest
             show_quietly(
                 self.headline,
-                f"{result.status}: {result.indices().headline()}" if result else waiting,
+                f"{result.status}: {result.indices(strain=False).headline()}"
+                if result
+                else waiting,
             )
         # A message is about the state in which it was given.
         if self._told_in != (editor and editor.state):

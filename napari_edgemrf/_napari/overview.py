@@ -9,6 +9,7 @@ from qtpy.QtCore import QEvent, QPointF, QRectF, Qt, QTimer, Signal
 from qtpy.QtGui import QColor, QImage, QPainter, QPen, QPolygonF
 from qtpy.QtWidgets import QToolTip, QWidget
 
+from ..motion import with_tracks
 from ..plots import overview
 from ..plots.overview import Badge, Crop, Tile
 from ..plots.pictures import COLORS
@@ -42,7 +43,8 @@ class Overview(QWidget):
         self._pictures: dict[tuple[int, int], QImage] = {}
         self._walls: dict[str, Any] = {}
         self._frames: list[int] = []
-        self._playing = 0
+        self._playing, self.shows_strain = 0, False
+        self._arcs: Any = None
         canvas.installEventFilter(self)
         self.setGeometry(canvas.rect())
         self.hide()
@@ -93,6 +95,10 @@ class Overview(QWidget):
         """The place of the button that plays and pauses."""
         return QRectF(LABEL, 3, 56, HEADER - 7)
 
+    def strain_button(self) -> QRectF:
+        """The place of the button that shows strain in place of the contours."""
+        return self.play_button().translated(60, 0)
+
     def paintEvent(self, event: Any) -> None:
         with QPainter(self) as painter:
             painter.fillRect(self.rect(), QColor("black"))
@@ -133,6 +139,9 @@ class Overview(QWidget):
             self.chosen.emit(tile)
         elif self.play_button().contains(event.position()):
             self.toggle_play()
+        elif self.strain_button().contains(event.position()):
+            self.shows_strain, self.rows = not self.shows_strain, {}
+            self.update()
 
     def hideEvent(self, event: Any) -> None:
         self.player.stop()
@@ -153,10 +162,14 @@ class Overview(QWidget):
     def _prepare(self) -> None:
         """Tiles are made when they are first drawn, so that a hidden overview costs nothing."""
         if (result := self._result) and not self.rows:
-            self._crop = self._crop or Crop.of(result, result.indices())
-            self.rows = overview.rows(result, result.indices())
+            self._crop = self._crop or Crop.of(result, result.indices(strain=False))
+            self.rows = overview.rows(result, result.indices(strain=False))
             self._frames = overview.frames_of(result, self.rows)
             self._walls = self._crop.walls(result, self._frames)
+            if self.shows_strain:
+                ed = result.key_frames[0]
+                self._arcs = self._crop.strain_arcs(with_tracks(result), ed, self._frames)
+                self._shades = overview.strain_colors()
 
     def _picture(self, z: int, frame: int) -> QImage:
         if (z, frame) not in self._pictures:
@@ -176,8 +189,12 @@ class Overview(QWidget):
     def _paint_header(self, painter: QPainter) -> None:
         painter.fillRect(box := self.play_button(), QColor("#444"))
         _write(painter, box, "Pause" if self.player.isActive() else "Play")
+        painter.fillRect(box := self.strain_button(), QColor("#444"))
+        _write(painter, box, "Contours" if self.shows_strain else "Strain")
         words = [(f"━ {title}", COLORS[name]) for name, title in overview.KEY.items()]
-        for word, color in [*words, ("Click a label to count or leave out", "#bbb")]:
+        if self.shows_strain:
+            words = [(f"■ {strain}", color) for color, strain in overview.strain_key()]
+        for word, color in [*words, ("Click a label to decide", "#bbb")]:
             width = painter.fontMetrics().horizontalAdvance(word) + 12
             _write(painter, box := QRectF(box.right(), box.top(), width, box.height()), word, color)
 
@@ -189,12 +206,18 @@ class Overview(QWidget):
         else:
             painter.drawImage(place, self._picture(z, frame))
         painter.setClipRect(place)
-        for name, walls in reversed(self._walls.items()):
-            points = walls[z, self._frames.index(frame)] * (place.width(), place.height())
-            if np.isfinite(points[0, 0]):
+        at = z, self._frames.index(frame)
+        if self.shows_strain and self._arcs:
+            corners = _corners(self._arcs[0][at], place)
+            for start, end, shade in zip(
+                corners, corners[1:] + corners[:1], self._arcs[1][at], strict=False
+            ):
+                painter.setPen(QPen(QColor(self._shades[shade]), place.width() / 40))
+                painter.drawLine(start, end)
+        else:
+            for name, walls in reversed(self._walls.items()):
                 painter.setPen(QPen(QColor(COLORS[name]), 1))
-                corners = (points + np.array([place.left(), place.top()])).tolist()
-                painter.drawPolygon(QPolygonF([QPointF(*corner) for corner in corners]))
+                painter.drawPolygon(QPolygonF(_corners(walls[at], place)))
         painter.setClipping(False)
         _write(painter, QRectF(place.left(), place.top(), 18, 14), str(z))
 
@@ -215,3 +238,8 @@ class Overview(QWidget):
 def _write(painter: QPainter, box: QRectF, words: str, color: str = "white") -> None:
     painter.setPen(QColor(color))
     painter.drawText(box, CENTERED, words)
+
+
+def _corners(points: Any, place: QRectF) -> list[QPointF]:
+    placed = points * (place.width(), place.height()) + np.array([place.left(), place.top()])
+    return [QPointF(*point) for point in placed.tolist()] if np.isfinite(points[0, 0]) else []

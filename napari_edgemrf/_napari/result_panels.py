@@ -17,7 +17,7 @@ from .figure import FigureView
 from .panel import Panel, row, show_quietly, text
 from .session import Session
 
-VIEWS = ("Volume", "Shortening", "Bullseye")
+VIEWS = ("Volume", "Strain", "Wall by segment", "Strain by segment")
 # Drawing a figure competes with a drag for the interpreter, so it waits for a pause.
 PAUSE_MS = 120
 
@@ -44,11 +44,15 @@ class ResultsPanel(_FigurePanel):
         self.columns = [text(), text()]
         for column in self.columns:
             column.native.setStyleSheet("font-size: 8pt")
-        self.view = widgets.RadioButtons(choices=VIEWS, value=VIEWS[0], orientation="horizontal")
+        self.view = widgets.ComboBox(choices=VIEWS)
         self.view.changed.connect(self.plot)
         self.figure.clicked.connect(self._go_to)
         session.moved.connect(self._mark)
-        self.fill(row(*self.columns), self.view, stretchy=self.figure)
+        self.fill(
+            row(*self.columns),
+            row(self.view, self.button("Add tissue points", self._tracks)),
+            stretchy=self.figure,
+        )
 
     def refresh(self, update: Update) -> None:
         if update.settled:
@@ -70,9 +74,11 @@ class ResultsPanel(_FigurePanel):
                 figure.add_subplot().set_axis_off()
             elif view == "Volume":
                 plots.volume_curve(result.indices(), figure.add_subplot())
-            elif view == "Shortening":
-                plots.shortening(result.shortening(), figure.add_subplot())
-            elif each := bullseyes(result.segments()):
+            elif view == "Strain":
+                plots.strain_curves(result.strain(), figure.add_subplot())
+            elif each := bullseyes(
+                *((result.segments(), None) if view == VIEWS[2] else (None, result.strain()))
+            ):
                 for place, paint in enumerate(each.values(), 1):
                     paint(figure.add_subplot(1, len(each), place))
             else:
@@ -81,12 +87,17 @@ class ResultsPanel(_FigurePanel):
         self.figure.plot(draw)
         self._mark()
 
+    def _tracks(self) -> None:
+        canvas = self.session.need()
+        self.session.overview.hide()
+        self.session.jobs.run(lambda _: canvas.editor.result.tracks(), canvas.add_tracks)
+
     def _mark(self) -> None:
         canvas = self.session.canvas
-        self.figure.mark(canvas.place[0] if canvas and self.view.value != "Bullseye" else None)
+        self.figure.mark(canvas.place[0] if canvas and self.view.value in VIEWS[:2] else None)
 
     def _go_to(self, x: float) -> None:
-        if (canvas := self.session.canvas) and self.view.value != "Bullseye":
+        if (canvas := self.session.canvas) and self.view.value in VIEWS[:2]:
             canvas.go_to(min(max(round(x), 0), self.editor.study.shape[0] - 1), canvas.place[1])
 
 

@@ -20,6 +20,12 @@ def lock(layer: Any) -> None:
     layer.events.editable.connect(lambda: setattr(layer, "editable", False))
 
 
+def placing_of(image: Any) -> dict[str, Any]:
+    """What puts another layer where an image is."""
+    names = ("scale", "translate", "rotate", "shear", "affine", "axis_labels", "units")
+    return {name: getattr(image, name) for name in names}
+
+
 class StackLayer:
     """Refilled once corrections pause. It is hidden in 2D, as it would slow each step."""
 
@@ -75,14 +81,13 @@ class StackLayer:
         return self._layer
 
     def _add(self) -> None:
-        names = ("scale", "translate", "rotate", "shear", "affine", "axis_labels", "units")
         self._layer = self._viewer.add_shapes(
             name=NAME,
             ndim=self._image.ndim,
             edge_width=0.4,
             visible=self._viewer.dims.ndisplay == 3,
             metadata={KEY: self._image.metadata[KEY]},
-            **{name: getattr(self._image, name) for name in names},
+            **placing_of(self._image),
         )
         lock(self._layer)
         self._viewer.layers.selection.active = self._image

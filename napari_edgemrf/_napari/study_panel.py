@@ -75,7 +75,8 @@ class StudyPanel(Panel):
                 self.button("Save as…", lambda: self.save(ask=True)),
             ),
             text("Export writes the work, labels, indices and report, and also:"),
-            row(*self.extras),
+            row(*self.extras[:4]),
+            row(*self.extras[4:]),
             row(
                 self.button("Export…", self._export), self.button("Add Labels layer", self._labels)
             ),
@@ -133,4 +134,5 @@ class StudyPanel(Panel):
 
     def _labels(self) -> None:
         canvas = self.session.need()
+        self.session.overview.hide()
         self.session.jobs.run(lambda _: canvas.editor.result.labels(), canvas.add_labels)

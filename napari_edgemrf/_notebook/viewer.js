@@ -425,6 +425,14 @@ function studyView(model, send, watch) {
   const status = make("div", { className: "status", role: "status" });
   const papillary = make("input", { type: "checkbox" });
   papillary.onchange = () => send("set_papillary", papillary.checked ? "mass" : "cavity");
+  // Figures take a while to draw, so they are asked for only while they are in view.
+  const figures = make("div", { className: "figures" });
+  const regional = make("details", {}, make("summary", {}, "Strain and AHA segments"), figures);
+  regional.ontoggle = () => regional.open && send("figures");
+  const answered = (message) => {
+    gesture.answered(message);
+    if (message.figures) figures.replaceChildren(...Object.entries(message.figures).map(([alt, src]) => make("img", { alt, src })));
+  };
   const tell = () => {
     const { text, error } = model.get("_status");
     status.textContent = status.title = text || model.get("_controls").hint || "";
@@ -445,6 +453,7 @@ function studyView(model, send, watch) {
       table.replaceChildren(...(numbers.rows ?? []).map(([k, v]) => make("div", {}, make("span", {}, k), make("b", {}, v))));
       notes.replaceChildren(...(numbers.notes ?? []).map((note) => make("p", {}, note)));
       curve.show(numbers);
+      regional.ontoggle();
       if (numbers.box && !framed) fit((framed = true));
     },
     _controls() {
@@ -469,12 +478,12 @@ function studyView(model, send, watch) {
   const tools = bar(play, tool, button("Undo", () => send("undo")), button("Redo", () => send("redo")));
   tools.append(button("Next doubt", () => send("doubt")), button("Fit view", fit), ...files.saving);
   const parts = [files.review, files.recovery, headline, status, overview.root, tools, onImage];
-  parts.push(make("div", { className: "body" }, left, right), make("details", {}, make("summary", {}, "Mouse and keys"), help));
+  parts.push(make("div", { className: "body" }, left, right), regional, make("details", {}, make("summary", {}, "Mouse and keys"), help));
   const stop = () => {
     clearInterval(playing);
     overview.setPlaying(false);
   };
-  return { parts, views, stop, answered: gesture.answered };
+  return { parts, views, stop, answered };
 }
 
 function render({ model, el }) {

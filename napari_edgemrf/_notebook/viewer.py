@@ -27,8 +27,10 @@ from ..io.model_file import SHIPPED
 from ..io.readers import open_study
 from ..io.records import Review
 from ..io.results_folder import RECORDS
+from ..motion import with_tracks
 from ..mrf import is_compiled
 from ..plots import overview
+from ..plots.figures import page_figures
 from ..result import Result, load
 from . import state
 
@@ -176,14 +178,21 @@ class Viewer(anywidget.AnyWidget):
         if not (result := self.editor.latest):
             self._put("_tiles", {})
             return
-        tiles, is_first = overview.rows(result, result.indices()), self._crop is None
-        self._crop = self._crop or overview.Crop.of(result, result.indices())
+        tiles, is_first = overview.rows(result, result.indices(strain=False)), self._crop is None
+        self._crop = self._crop or overview.Crop.of(result, result.indices(strain=False))
         if (frames := overview.frames_of(result, tiles)) != self._pictures.get(
             "frames"
         ) or is_first:
             self._put("_pictures", overview.page_pictures(result, self._crop, frames))
             self._show_slice()
-        self._put("_tiles", overview.page_tiles(result, self._crop, tiles))
+        self._put(
+            "_tiles",
+            overview.page_tiles(with_tracks(result), self._crop, tiles, result.key_frames[0]),
+        )
+
+    def _show_figures(self) -> None:
+        if result := self.editor.latest:
+            self.send({"figures": page_figures(result.segments(), result.strain())})
 
     def _show_controls(self) -> None:
         own: dict[str, Any] = {"tool": self._pointer.tool, "countable": self._countable}
@@ -220,7 +229,7 @@ class Viewer(anywidget.AnyWidget):
             self._actions()[action](*values)
         except EdgeMRFError as error:
             self._tell(error, error=True)
-        if action not in ("poll", "press", "move", "weight"):
+        if action not in ("poll", "figures", "press", "move", "weight"):
             self._show_controls()
 
     def _actions(self) -> dict[str, Callable[..., object]]:
@@ -244,6 +253,7 @@ class Viewer(anywidget.AnyWidget):
             "include": include,
             "settle": lambda *decision: settle(editor, *decision),
             "phases": lambda frames: editor.edit(**frames),
+            "figures": self._show_figures,
             "doubt": self._next_doubt,
             "save": lambda name: self._tell(f"Saved {editor.save(name or None).name}."),
             "accept": self.accept,

@@ -39,13 +39,18 @@ class Beat:
 def beat_of(work: Work, volumes: Array, areas: Array) -> Beat:
     """From the cavity's (frame,) volumes and (frame, slice) areas."""
     known, frames = work.acquisition, len(volumes)
-    closed = known.cyclic and _closes(work, volumes)
+    closed = is_closed(work, volumes)
     count, travel = _emptyings(volumes), np.abs(np.diff(volumes)).sum()
     # An open sequence may hold the ends of two more beats.
     most = ROUGH * 2 * (count + (not closed)) * np.ptp(volumes)
     smooth = bool(travel <= most and count * MIN_FRAMES_A_BEAT <= frames)
     smooth |= frames < 2 * MIN_FRAMES_A_BEAT or not known.linked
     return Beat(closed, count if smooth else 1, smooth, *_phases(work, volumes, areas, closed))
+
+
+def is_closed(work: Work, volumes: Array) -> bool:
+    """`Beat.closed`."""
+    return work.acquisition.cyclic and _closes(work, volumes)
 
 
 def beat_ms(work: Work, beat: Beat) -> float | None:

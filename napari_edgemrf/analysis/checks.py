@@ -27,7 +27,7 @@ BEYOND_MM, BEYOND_AT_ES_MM = {"base": 6.0, "apex": 8.0}, 2.5
 # A right ventricle that ejects this well draws its base out of any slice that shows it at ED.
 BRISK_RV_PERCENT = 45
 DIPS = {"endo": 0.2, "epi": 0.12}
-BEAT_APART, STILL = 0.22, 0.35
+BEAT_APART, STILL = 0.22, 0.2
 MUSCLE_RATIO = (0.7, 1.4)
 LARGEST_ML, LENGTH_TO_WIDTH, EDV_ML_M2 = 700, (0.9, 2.8), (20, 350)
 STROKE_RATIO = 3.0
@@ -210,17 +210,14 @@ def _beating_together(subject: Subject) -> Findings:
         return
     ed, es = subject.phases.values()
     held = np.intersect1d(subject.held(ed), subject.held(es))
-    areas = (endo := subject.work.of("endo")).area_px[:, held]
+    areas = subject.work.of("endo").area_px[:, held]
     left = areas[es] / areas[ed]
-    motion = np.nan_to_num(subject.work.signs.get("motion", np.ones_like(endo.share)))
-    moves = motion[:, held].max(axis=0)
-    for place, z in enumerate(held[1:-1], 1):
-        beside = [place - 1, place + 1]
-        if (
-            left[place] - left[beside].max() > BEAT_APART
-            or moves[place] < STILL * moves[beside].min()
-        ):
-            yield f"Slice {z} does not contract with the slices beside it."
+    odd = set(held[1:-1][left[1:-1] - np.maximum(left[:-2], left[2:]) > BEAT_APART].tolist())
+    if "motion" in subject.work.signs:
+        motion = np.nan_to_num(subject.work.signs["motion"]).max(axis=0)[held := subject.held(ed)]
+        odd |= set(held[motion < STILL * np.median(motion)].tolist())
+    for z in sorted(odd):
+        yield f"Slice {z} does not contract with the slices beside it."
 
 
 def _size(subject: Subject) -> Findings:

@@ -43,6 +43,14 @@ class Indices:
     rv_esv_ml: float | None = _index("RV end-systolic volume", "ml")
     rv_sv_ml: float | None = _index("RV stroke volume", "ml")
     papillary_mass_g: float | None = _index("Papillary mass", "g")
+    max_thickness_mm: float | None = _index("Greatest wall thickness", "mm")
+    gcs_percent: float | None = _index("Circumferential strain", "%")
+    grs_percent: float | None = _index("Radial strain", "%")
+    gcs_systolic_rate_s: float | None = _index("Systolic strain rate", "/s")
+    gcs_diastolic_rate_s: float | None = _index("Early diastolic rate", "/s")
+    time_to_peak_ms: float | None = _index("Time to peak strain", "ms")
+    dispersion_ms: float | None = _index("Its spread", "ms")
+    twist_degrees: float | None = _index("Twist", "°")
     ed_frame: int | None = _index("ED frame")
     es_frame: int | None = _index("ES frame")
     ed_slices: float | None = _index("Slices at ED")
@@ -121,7 +129,7 @@ class Indices:
             return ""
         # A mouse's volumes are a few hundredths of a millilitre.
         small = unit in ("ml", "g") and (self.edv_ml or 10) < 10
-        digits = 0 if isinstance(value, int) else 3 if small else 2 if unit == "m²" else 1
+        digits = 0 if isinstance(value, int) else 3 if small else 2 if unit in ("m²", "/s") else 1
         low, high = (getattr(self, end, None) for end in interval_names(name))
         rough = max(digits - 1, 0)
         interval = "" if low is None else f" ({low:.{rough}f}–{high:.{rough}f})"

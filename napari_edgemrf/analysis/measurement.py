@@ -11,6 +11,8 @@ from ..data.work import Work, in_step
 from . import checks, intervals
 from .beat import Beat, beat_ms, beat_of
 from .indices import Indices
+from .regional import greatest_thickness_mm
+from .strain import strain_of
 from .volumes import (
     MIN_SLICES,
     MYOCARDIUM_G_PER_ML,
@@ -34,6 +36,19 @@ def measure(work: Work) -> Indices:
         found = replace(found, **intervals.ends(stepped, found))
     findings = checks.run(checks.Subject(stepped, found, beat, work.lags))
     return replace(found, notes=(*known.notes, *work.findings, *findings))
+
+
+def with_wall_motion(work: Work, indices: Indices) -> Indices:
+    """`indices` with those that take longer: the greatest thickness, and any strain."""
+    if indices.ed_frame is None:
+        return indices
+    strain = strain_of(work, indices)
+    more: dict[str, Any] = strain.scalars() if strain else {}
+    if work.acquisition.spacing:
+        more["max_thickness_mm"] = greatest_thickness_mm(work, indices.ed_frame)
+    if indices.peak_ejection_ml_s is None and indices.edv_ml:  # the frames' order is in doubt
+        more = {name: value for name, value in more.items() if not name.endswith(("_s", "_ms"))}
+    return replace(indices, **more)
 
 
 def _numbers(work: Work, cavity: Array, beat: Beat) -> dict[str, Any]:

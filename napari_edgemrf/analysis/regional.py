@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.ndimage import uniform_filter1d
 
 from .. import contours
 from ..arrays import Array
@@ -58,22 +59,52 @@ def segment_thickness(endo_mm: Array, epi_mm: Array, orientation: Orientation) -
     in part in each.
     """
     slices = np.flatnonzero(contours.exists(endo_mm) & contours.exists(epi_mm))
-    totals, weights = np.zeros((2, len(SEGMENTS)))
-    for place, z in enumerate(slices if orientation.base_first else slices[::-1]):
-        inner = contours.resample(endo_mm[z], 96)
-        thickness = contours.distances(inner, epi_mm[z])
-        is_wall = thickness > OUTFLOW_SHARE * np.median(thickness)
-        bearings = np.arctan2(*(inner - contours.centroid(inner)).T)
-        degrees = np.degrees(orientation.turn * (bearings - orientation.anterior))
-        span = 3 * np.array([place, place + 1]) / len(slices)
-        for ring, (first, count, start) in enumerate(RINGS):
-            share = float(np.ptp(np.clip(span, ring, ring + 1)))
-            segment = first + ((degrees - start) // (360 / count)).astype(int) % count
-            np.add.at(totals, segment, share * thickness * is_wall)
-            np.add.at(weights, segment, share * is_wall)
     if len(slices) < len(RINGS):
-        weights[:] = 0
-    return np.asarray(totals / np.where(weights > 0, weights, np.nan))
+        return np.full(len(SEGMENTS), np.nan)
+    inner = np.array([contours.resample(endo_mm[z], 96) for z in slices])
+    thickness = np.array([*map(contours.distances, inner, epi_mm[slices])])
+    weights = segment_weights(inner, orientation) * is_wall(thickness)[..., None]
+    return mean_by_segment(thickness, weights)
+
+
+def is_wall(thickness: Array) -> Array:
+    """For (..., point) thicknesses, false at the outflow tract."""
+    return np.asarray(thickness > OUTFLOW_SHARE * np.median(thickness, axis=-1, keepdims=True))
+
+
+def segment_weights(walls_mm: Array, orientation: Orientation) -> Array:
+    """(slice, point, segment): how far each point of (slice, point, 2) contours is in each.
+
+    Fewer than three slices are taken as mid-ventricular.
+    """
+    count = len(walls_mm)
+    places = np.arange(count)[:: 1 if orientation.base_first else -1, None]
+    spans = 3 * (places + np.array([0, 1])) / count if count >= len(RINGS) else [[1, 2]] * count
+    bearings = np.angle((walls_mm - contours.centroid(walls_mm)[:, None]) @ np.array([1j, 1]))
+    degrees = np.degrees(orientation.turn * (bearings - orientation.anterior))
+    weights = np.zeros((*degrees.shape, len(SEGMENTS)))
+    for ring, (first, parts, start) in enumerate(RINGS):
+        share = np.ptp(np.clip(spans, ring, ring + 1), axis=1)
+        segment = first + ((degrees - start) // (360 / parts)).astype(int) % parts
+        weights += share[:, None, None] * (segment[..., None] == np.arange(len(SEGMENTS)))
+    return weights
+
+
+def mean_by_segment(values: Array, weights: Array) -> Array:
+    """(..., segment) means of (..., slice, point) values; NaN for a segment with no point."""
+    totals = weights.sum(axis=(0, 1))
+    return np.asarray(np.tensordot(values, weights, 2) / np.where(totals > 0, totals, np.nan))
+
+
+def greatest_thickness_mm(work: Work, frame: int) -> float | None:
+    """The thickest twelfth of any slice's wall, but for the slices at the ends, cut obliquely."""
+    endo, epi = map(in_step(work).of, ("endo", "epi"))
+    found, pixel_mm = [], work.acquisition.pixel_mm
+    for z in np.flatnonzero((endo.share[frame] >= 0.5) & (epi.share[frame] > 0))[1:-1]:
+        inner = contours.resample(endo.points[frame, z] * pixel_mm, 60)
+        thickness = contours.distances(inner, epi.points[frame, z] * pixel_mm)
+        found.append(float(uniform_filter1d(thickness, 5, mode="wrap").max()))
+    return max(found, default=None)
 
 
 def shortening(wall_mm: Array, ed_frame: int) -> Array | None:

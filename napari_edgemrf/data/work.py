@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -106,6 +107,7 @@ class Work(Opaque):
         None if it was not sought
     signs : by name, (frame, slice) measures of the images, as in `segmentation.signs`
     lags : for each slice, how many frames it runs behind the others; empty if none does
+    tissue : as `Result.tracks` gives it; None until it has been tracked
     study, model : the images and the model, if they are at hand
     saved_digest : the digest of the images, for work that was opened without them
     lineage, step : the saved versions that it knows, and how many changes its editor had made
@@ -126,6 +128,7 @@ class Work(Opaque):
     saved_digest: str = ""
     lineage: Lineage = field(default_factory=Lineage)
     step: int = 0
+    tissue: Array | None = None
 
     @property
     def images_digest(self) -> str:
@@ -157,7 +160,9 @@ def in_step(work: Work) -> Work:
         frames = (pixels[:, 0] + np.take(ahead, pixels[:, 1])) % work.acquisition.shape[0]
         pixels = np.c_[frames, pixels[:, 1:]]
     signs = {name: delayed(sign, ahead) for name, sign in work.signs.items()}
-    return replace(work, contours=found, papillary_pixels=pixels, signs=signs, lags=())
+    tissue = None if work.tissue is None else delayed(work.tissue, ahead)
+    facts: Any = {"papillary_pixels": pixels, "signs": signs, "tissue": tissue}
+    return replace(work, contours=found, lags=(), **facts)
 
 
 def settings(model_digest: str, theta: Theta, acquisition: Acquisition) -> dict[str, object]:

@@ -382,9 +382,11 @@ class Editor:
             with self._lock:
                 behind = self.latest.step if self.latest else 0
                 step = self._history.step if state == self.state else behind
-                self.latest = self._document.stamped(result, state, step)
+                self.latest = result = self._document.stamped(result, state, step)
                 self._solved, self._good = state if update.settled else None, state
             update = replace(update, result=self.latest)
+            if update.settled and len(self._updated):
+                result.indices()  # tracking is too slow for a view's own thread
         self._updated.emit(update)
         if update.result and update.settled:
             self._autosave(update.result)

@@ -50,7 +50,7 @@ def scene(result: Result, edits: Edits, index: int, frames: Sequence[int]) -> Sc
         name: ((found.confidence[frames, index] < DOUBTFUL) & (name in VENTRICLES)).tolist()
         for name, found in result.contours.items()
     }
-    counted, indices = edits.counted(), result.indices()
+    counted, indices = edits.counted(), result.indices(strain=False)
     phases = {indices.ed_frame: "ED. ", indices.es_frame: "ES. "}
     captions = [
         phases.get(t, "")

@@ -93,5 +93,5 @@ def _work_from_1(facts: Facts, stored: ReadArray) -> tuple[Facts, ReadArray]:
         ]
     if known["positions_mm"]:  # only DICOM had these, and its instance numbers were not kept
         known["instances"] = [[None] * known["shape"][0]] * known["shape"][1]
-    new = {"has_papillary": False, "signs": (), "lags": (), "revision": {}}
+    new = {"has_papillary": False, "has_tissue": False, "signs": (), "lags": (), "revision": {}}
     return facts | new | {"structures": _FORMAT_1_WALLS}, array

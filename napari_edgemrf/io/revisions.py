@@ -14,6 +14,7 @@ from ..data.checking import checking_arguments
 from ..data.lineage import Revision, digests
 from ..data.work import Work, decisions_of
 from ..errors import ConflictError, EdgeMRFError
+from ..motion import with_tracks
 from . import autosave, local_state, work_file
 from .atomic import writing
 
@@ -41,7 +42,7 @@ def write(path: Path, work: Work) -> None:
     """Write the next revision, and keep the file that it replaces."""
     decisions, revision = decisions_of(work), _next_revision(path, work)
     with writing(path) as draft:
-        work_file.write(draft, work, revision)
+        work_file.write(draft, with_tracks(work), revision)
         if path.is_file() and path.stat().st_size and not filecmp.cmp(path, draft, shallow=False):
             number = max((int(kept.stem) for kept in versions(path)), default=0) + 1
             kept = path.parent / VERSIONS / path.name / f"{number:04}{work_file.SUFFIX}"

@@ -32,6 +32,7 @@ class _Description:
 
     structures: tuple[StructureName, ...]
     has_papillary: bool
+    has_tissue: bool
     signs: tuple[str, ...]
     revision: Revision
     acquisition: Acquisition
@@ -45,14 +46,14 @@ class _Description:
 
 def write(path: PathLike, work: Work, revision: Revision) -> None:
     """Write the file, whole or not at all, over whatever is there."""
-    facts: Any = {spec.name: getattr(work, spec.name) for spec in fields(_Description)[4:]}
-    has_papillary = work.papillary_pixels is not None
+    facts: Any = {spec.name: getattr(work, spec.name) for spec in fields(_Description)[5:]}
+    optional = {"papillary_pixels": work.papillary_pixels, "tissue": work.tissue}
+    has_papillary, has_tissue = (array is not None for array in optional.values())
     description = _Description(
-        tuple(work.contours), has_papillary, tuple(work.signs), revision, **facts
+        tuple(work.contours), has_papillary, has_tissue, tuple(work.signs), revision, **facts
     )
     arrays = {"centers": work.centers} | {f"signs/{k}": sign for k, sign in work.signs.items()}
-    if work.papillary_pixels is not None:
-        arrays["papillary_pixels"] = work.papillary_pixels
+    arrays |= {name: array for name, array in optional.items() if array is not None}
     for name, found in work.contours.items():
         arrays |= {f"{name}/{spec.name}": getattr(found, spec.name) for spec in fields(found)}
     with writing(path) as draft, zipfile.ZipFile(draft, "w") as file:
@@ -102,6 +103,7 @@ def read(path: PathLike) -> Work:
             {name: array(f"signs/{name}", images) for name in known.signs},
             known.lags,
             saved_digest=known.images_digest,
+            tissue=array("tissue", (*images, 3, None, 2)) if known.has_tissue else None,
         )
     work.lineage.note(known.revision, decisions_of(work), work.step)
     return work

@@ -1,5 +1,5 @@
 """Figures, each drawn on matplotlib axes that you pass, or on new ones."""
 
-from .figures import bland_altman, bullseye, shortening, unrolled, volume_curve
+from .figures import bland_altman, bullseye, shortening, strain_curves, unrolled, volume_curve
 
-__all__ = ["bland_altman", "bullseye", "shortening", "unrolled", "volume_curve"]
+__all__ = ["bland_altman", "bullseye", "shortening", "strain_curves", "unrolled", "volume_curve"]

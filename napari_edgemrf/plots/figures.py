@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import base64
 from collections.abc import Callable
 from functools import partial
+from io import BytesIO
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..analysis.indices import Indices
 from ..analysis.regional import RINGS, Segments
+from ..analysis.strain import Strain
 from ..arrays import Array
 from ..data.structures import STRUCTURES
 from ..geometry import polar
-from .pictures import COLORS
+from .pictures import COLORS, STRAIN_LIMITS
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -110,22 +113,58 @@ def bullseye(
     )
     bar.ax.tick_params(labelsize="x-small")
     ax.add_collection(PatchCollection(wedges, facecolors=faces, edgecolors="white"))
-    ax.set(xlim=(-4, 4), ylim=(-4, 4), aspect="equal", title=title)
+    ax.set(xlim=(-4, 4), ylim=(-4, 4), aspect="equal")
+    ax.set_title(title, size="medium")
     ax.set_axis_off()
     return ax
 
 
-def bullseyes(segments: Segments | None) -> dict[str, Callable[[Axes], Axes]]:
+def strain_curves(strain: Strain | None, ax: Axes | None = None) -> Axes:
+    """Global strain over time from `result.strain()`, over each segment's circumferential."""
+    ax = _axes(ax)
+    if strain is None:
+        return _unknown(ax, "Strain needs linked frames and both walls")
+    ax.plot(strain.circumferential, color=COLORS["endo"], linewidth=0.5, alpha=0.35)
+    ax.plot(strain.global_circumferential, ".-", color=COLORS["endo"], label="circumferential")
+    ax.plot(strain.global_radial, ".-", color=COLORS["epi"], label="radial")
+    ax.set(xlabel="Frame", ylabel="Strain (%)")
+    ax.locator_params("x", integer=True)
+    ax.legend(frameon=False)
+    return ax
+
+
+def bullseyes(segments: Segments | None, strain: Strain | None) -> dict[str, Callable[..., Axes]]:
     """By title, what draws each bullseye, on a scale that is the same for every study."""
-    if segments is None:
-        return {}
-    scales = {
-        "Thickness at ED (mm)": (segments.ed_thickness_mm, (0, 20)),
-        "Thickening (%)": (segments.thickening_percent, (-20, 120)),
-    }
+    scales = {}
+    if segments:
+        scales["Thickness at ED (mm)"] = segments.ed_thickness_mm, (0, 20)
+        scales["Thickening (%)"] = segments.thickening_percent, (-20, 120)
+    if strain:
+        scales["Peak circumferential strain (%)"] = strain.peak_circumferential, STRAIN_LIMITS
+        scales["Peak radial strain (%)"] = strain.peak_radial, (-20, 120)
     return {
         title: partial(bullseye, values, title=title, limits=limits)
         for title, (values, limits) in scales.items()
+    }
+
+
+def as_svg(draw: Callable[[Axes], object], square: bool) -> str:
+    """A figure as an address that a page can show."""
+    from matplotlib import rc_context
+    from matplotlib.figure import Figure
+
+    figure, file = Figure((3 if square else 4.2, 3.3 if square else 3)), BytesIO()
+    draw(figure.add_axes((0.04, 0.12, 0.92, 0.79) if square else (0.16, 0.16, 0.81, 0.8)))
+    with rc_context({"svg.fonttype": "none", "svg.hashsalt": "edgemrf"}):
+        figure.savefig(file, format="svg", metadata=dict.fromkeys(["Date", "Creator", "Type"]))
+    return "data:image/svg+xml;base64," + base64.b64encode(file.getvalue()).decode()
+
+
+def page_figures(segments: Segments | None, strain: Strain | None) -> dict[str, str]:
+    """By title, the strain curves and the bullseyes for a page."""
+    curves = {"Strain over time": as_svg(partial(strain_curves, strain), False)} if strain else {}
+    return curves | {
+        title: as_svg(draw, True) for title, draw in bullseyes(segments, strain).items()
     }
 
 

@@ -20,10 +20,12 @@ function overviewView({ onTile, onBadge, onDraw = () => {} }) {
   const columns = make("div", { className: "columns" });
   const key = make("span");
   const play = make("button", { type: "button", onclick: () => setPlaying(!timer) }, "Play all");
-  const bar = make("div", { className: "bar" }, play, key);
+  const [outlined, strained] = [true, false].map((checked) => make("input", { type: "checkbox", checked, onchange: showKey }));
+  const strainSwitch = make("label", { title: "The mid-wall's circumferential strain" }, strained, "Strain");
+  const bar = make("div", { className: "bar" }, play, make("label", {}, outlined, "Contours"), strainSwitch, key);
   const root = make("div", { className: "overview" }, bar, columns);
   let [data, walls, cells, pictures] = [null, [], [], { strips: [], frames: [] }];
-  let [timer, passing, outlined] = [null, null, true];
+  let [timer, passing, arcs] = [null, null, null];
 
   function paint(canvas, z, frame) {
     const context = canvas.getContext("2d");
@@ -38,17 +40,32 @@ function overviewView({ onTile, onBadge, onDraw = () => {} }) {
       const rows = strip.naturalHeight / pictures.frames.length;
       context.drawImage(strip, 0, rows * pictures.frames.indexOf(frame), strip.naturalWidth, rows, 0, 0, width, height);
     }
-    context.lineWidth = Math.max(width / 220, 1.4);
-    for (const [name, all] of outlined ? walls : []) {
+    const own = (all) => {
       const length = all.length / data.frames.length / data.rows[0][1].length;
-      const points = all.subarray((z * data.frames.length + data.frames.indexOf(frame)) * length);
-      if (points[0] === NO_POINT) continue;
+      const start = (z * data.frames.length + data.frames.indexOf(frame)) * length;
+      return all.subarray(start, start + length);
+    };
+    const stroke = (points, first, count, color) => {
       context.beginPath();
-      for (let i = 0; i < length; i += 2) context.lineTo((points[i] * width) / 1e4, (points[i + 1] * height) / 1e4);
-      context.closePath();
-      context.strokeStyle = data.colors[name];
-      context.stroke();
+      for (let n = first; n <= first + count; n++) {
+        const i = (2 * n) % points.length;
+        context.lineTo((points[i] * width) / 1e4, (points[i + 1] * height) / 1e4);
+      }
+      context.strokeStyle = color;
+      if (points[0] !== NO_POINT) context.stroke();
+    };
+    Object.assign(context, { lineWidth: Math.max(width / 220, 1.4), lineCap: "round" });
+    if (arcs && strained.checked) {
+      context.lineWidth = width / 40;
+      own(arcs.shades).forEach((shade, arc) => stroke(own(arcs.points), arc, 1, data.strain.colors[shade]));
+    } else if (outlined.checked) {
+      for (const [name, all] of walls) stroke(own(all), 0, own(all).length / 2, data.colors[name]);
     }
+  }
+
+  function showKey() {
+    key.replaceChildren(...keyTo(arcs && strained.checked ? data.strain.key : data.key));
+    draw();
   }
 
   /** The upper tiles show `passing`, if there is such a frame, in place of their own phase. */
@@ -102,8 +119,10 @@ function overviewView({ onTile, onBadge, onDraw = () => {} }) {
     paint,
     step,
     setPlaying,
-    setOutlined(on) {
-      outlined = on;
+    /** Go back to ED in the upper tiles. */
+    rest() {
+      setPlaying(false);
+      passing = null;
       draw();
     },
     setPictures({ strips = [], frames = [] }) {
@@ -117,6 +136,7 @@ function overviewView({ onTile, onBadge, onDraw = () => {} }) {
       const decode = (text) => new Int16Array(Uint8Array.from(atob(text), (c) => c.charCodeAt(0)).buffer);
       cells = [];
       walls = Object.entries(data.walls).map(([name, text]) => [name, decode(text)]).reverse();
+      arcs = data.strain && { points: decode(data.strain.points), shades: decode(data.strain.shades) };
       const count = data.rows[0][1].length;
       const focused = [...columns.querySelectorAll("button")].indexOf(document.activeElement);
       columns.style.setProperty("--across", Math.max(Math.ceil(count / Math.ceil(count / 10)), 6));
@@ -125,9 +145,8 @@ function overviewView({ onTile, onBadge, onDraw = () => {} }) {
       const column = (at) => make("div", {}, ...data.rows.map(([phase, row], line) => cell(phase, row[at], !line)));
       columns.replaceChildren(...Array.from({ length: count }, (_, at) => column(at)));
       columns.querySelectorAll("button")[focused]?.focus({ preventScroll: true });
-      key.replaceChildren(...keyTo(data.key));
-      play.hidden = !data.playing;
-      draw();
+      [play.hidden, strainSwitch.hidden] = [!data.playing, !arcs];
+      showKey();
     },
   };
 }

@@ -9,13 +9,15 @@ import numpy as np
 
 from ..analysis.doubts import doubts
 from ..analysis.indices import Indices
+from ..analysis.strain import local_circumferential
 from ..arrays import Array
 from ..data.structures import STRUCTURES, VENTRICLES
 from ..data.work import Work
-from .pictures import COLORS, data_uri, heart_window, to_bytes, view_box
+from .pictures import COLORS, STRAIN_LIMITS, data_uri, heart_window, to_bytes, view_box
 
 TILE_PIXELS = 128
 MAX_FRAMES = 60
+ARCS, SHADES = 16, 17
 NO_POINT = -32768
 ACTIONS = {True: "Count", False: "Leave out", None: "Let the model decide on"}
 KEY = {name: structure.title for name, structure in STRUCTURES.items()} | {"doubtful": "in doubt"}
@@ -79,6 +81,31 @@ class Crop:
             for name, found in work.contours.items()
         }
 
+    def strain_arcs(self, work: Work, ed: int, frames: list[int]) -> tuple[Array, Array] | None:
+        """The mid-wall as `walls` gives contours, and each arc's place in `strain_colors`."""
+        if work.tissue is None:
+            return None
+        step = work.tissue.shape[3] // ARCS
+        points = (work.tissue[frames, :, 1, ::step] - self.corner + 0.5) / self.size
+        strain = local_circumferential(work, ed, ARCS)[frames]
+        points[np.isnan(strain)] = np.nan
+        shades = np.interp(np.nan_to_num(strain), STRAIN_LIMITS, (0, SHADES - 1)).round()
+        return points[..., ::-1].swapaxes(0, 1), shades.swapaxes(0, 1).astype(int)
+
+
+def strain_colors() -> list[str]:
+    """From the most circumferential shortening to stretching, as in the bullseye."""
+    from matplotlib import colormaps, colors
+
+    return [colors.to_hex(shade) for shade in colormaps["viridis"](np.linspace(0, 1, SHADES))]
+
+
+def strain_key() -> list[list[str]]:
+    """Some of `strain_colors`, each with its strain."""
+    colors = strain_colors()
+    strains = np.linspace(*STRAIN_LIMITS, SHADES)
+    return [[colors[at], f"{strains[at]:+.0f}%"] for at in range(0, SHADES, 4)]
+
 
 def rows(work: Work, indices: Indices) -> dict[str, list[Tile]]:
     """By the name of a phase, its tiles from base to apex."""
@@ -122,25 +149,30 @@ def page_pictures(work: Work, crop: Crop, frames: list[int]) -> dict[str, Any]:
     return {"strips": strips, "frames": frames}
 
 
-def page_tiles(work: Work, crop: Crop, tiles: dict[str, list[Tile]]) -> dict[str, Any]:
+def page_tiles(work: Work, crop: Crop, tiles: dict[str, list[Tile]], ed: int) -> dict[str, Any]:
     """For `overview.js`: all else that it draws."""
     known, frames = work.acquisition, frames_of(work, tiles)
-    walls = {
-        name: base64.b64encode(
-            np.nan_to_num(10_000 * points.clip(-3, 3), nan=NO_POINT).astype("<i2").tobytes()
-        ).decode()
-        for name, points in crop.walls(work, frames).items()
-    }
+    walls = {name: _packed(points) for name, points in crop.walls(work, frames).items()}
+    strain = None
+    if arcs := crop.strain_arcs(work, ed, frames):
+        shown = {"colors": strain_colors(), "key": strain_key()}
+        strain = {"points": _packed(arcs[0]), "shades": _packed(arcs[1], 1), **shown}
     return {
         "rows": [[phase, [asdict(tile) for tile in row]] for phase, row in tiles.items()],
         "frames": frames,
         "playing": min(known.shape[0], MAX_FRAMES) * known.linked,
         "walls": walls,
+        "strain": strain,
         "missing": known.missing,
         "aspect": crop.aspect,
         "key": [[COLORS[name], title] for name, title in KEY.items()],
         "colors": COLORS,
     }
+
+
+def _packed(values: Array, scale: int = 10_000) -> str:
+    numbers = np.nan_to_num((scale * values).clip(-30_000, 30_000), nan=NO_POINT).astype("<i2")
+    return base64.b64encode(numbers.tobytes()).decode()
 
 
 def page_source(kind: str) -> str:

@@ -17,6 +17,7 @@ COLORS = {
     "center": "#4d7cff",
     "insertion": "#e08cff",
 }
+STRAIN_LIMITS = (-30, 10)
 
 
 def window(images: Array) -> tuple[float, float]:

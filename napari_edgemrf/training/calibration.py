@@ -107,7 +107,7 @@ def _scatter(trials: Sequence[_Trial]) -> dict[str, float]:
         name: [(prior, 0)] * PRIOR_STUDIES for name, prior in READER_SCATTER.items()
     }
     for trial in trials:
-        ours, theirs = trial.result.indices(), reference_indices(trial.case)
+        ours, theirs = trial.result.indices(strain=False), reference_indices(trial.case)
         for name, own in intervals.doubt(in_step(trial.result), ours).items():
             if name in theirs and (found := getattr(ours, name)):
                 unit = intervals.unit_of(name, found)

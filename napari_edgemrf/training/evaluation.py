@@ -189,7 +189,7 @@ def _overlap_scores(case: Case, result: Result | None, model: Model) -> dict[str
 
 def _index_scores(case: Case, result: Result | None, model: Model) -> dict[str, float]:
     frames, slices = case.study.shape[:2]
-    ours, scores = result.indices() if result else Indices(), {}
+    ours, scores = result.indices(strain=False) if result else Indices(), {}
     for name, theirs in reference_indices(case).items():
         found = getattr(ours, name)
         if name.endswith("_frame"):

@@ -145,9 +145,12 @@ def test_the_plots_the_explanation_and_the_labels(opened, qtbot):
     pause(0.5)
     qtbot.mouseClick(figure, LEFT, pos=QPoint(round(figure.transform.transform((6, 0))[0]), 50))
     assert opened.session.canvas.place == (6, 4)
-    for view in ("Shortening", "Bullseye"):
+    for view in ("Strain", "Wall by segment", "Strain by segment"):
         shown, bench.results.view.value = figure.picture, view
         wait_until(lambda shown=shown: figure.picture != shown)
+    bench.results.buttons["Add tissue points"].native.click()
+    wait_until(lambda: "tissue" in opened.viewer.layers)
+    assert opened.viewer.layers["tissue"].data[0, 2:] in opened.settle().tracks()[0, :, 1, 0]
     bench.show_tab(bench.why)
     wait_until(lambda: bench.why.figure.picture is not None)
     assert "temporal (eq. 15)" in bench.why.shares.value

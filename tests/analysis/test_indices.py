@@ -50,7 +50,7 @@ def test_one_frame_has_a_volume_but_no_phases():
 def test_a_part_of_a_beat_that_misses_ed_or_es_has_no_ejection_fraction(part, timing):
     found = cylinder(BEAT[part], timing=timing)
     assert (found.ef_percent, found.ed_frame, found.es_frame) == (None, None, None)
-    assert "part of a beat" in found.notes[0]
+    assert "part of a beat" in " ".join(found.notes)
 
 
 def test_a_prospectively_gated_sequence_with_both_phases_has_one():
