@@ -14,6 +14,9 @@ MAX_BEAT_MS = 2500
 # The volume's whole travel, against that of beats which only empty and fill.
 ROUGH = 1.6
 MIN_FRAMES_A_BEAT = 6
+# Frames are out of order if both the images and the volumes say so: by `disorder`, and by the
+# correlation of each volume with the next.
+DISORDERED, STEADY = 0.85, 0.8
 
 
 @dataclass(frozen=True)
@@ -44,8 +47,9 @@ def beat_of(work: Work, volumes: Array, areas: Array) -> Beat:
     # An open sequence may hold the ends of two more beats.
     most = ROUGH * 2 * (count + (not closed)) * np.ptp(volumes)
     smooth = bool(travel <= most and count * MIN_FRAMES_A_BEAT <= frames)
+    smooth &= disorder(work.signs) <= DISORDERED or _steadiness(volumes) >= STEADY
     smooth |= frames < 2 * MIN_FRAMES_A_BEAT or not known.linked
-    return Beat(closed, count if smooth else 1, smooth, *_phases(work, volumes, areas, closed))
+    return Beat(closed, count, smooth, *_phases(work, volumes, areas, closed))
 
 
 def is_closed(work: Work, volumes: Array) -> bool:
@@ -61,7 +65,7 @@ def beat_ms(work: Work, beat: Beat) -> float | None:
     is_spanned = spanned and known.beat_ms and abs(spanned / known.beat_ms - 1) < 0.01
     if known.beat_ms and not is_spanned:
         return known.beat_ms
-    length = spanned / beat.count if spanned and beat.closed else None
+    length = spanned / beat.count if spanned and beat.closed and beat.smooth else None
     return length if length and length < MAX_BEAT_MS else None
 
 
@@ -79,6 +83,17 @@ def has_seam(signs: Mapping[str, Array]) -> bool:
     # Where every frame is given twice, every other step is none.
     steps = motion[1:][motion[1:] > 0.2 * motion.mean()] if motion.any() else []
     return len(steps) >= 8 and bool(motion[0] > SEAM * (steps[0] + steps[-1]) / 2)
+
+
+def disorder(signs: Mapping[str, Array]) -> float:
+    """The images' change from frame to frame against their swing: 0.5 in a cine, 1.4 shuffled."""
+    if "swing" not in signs:
+        return 0.0
+    return float(np.nansum(signs["motion"]) / max(np.nansum(signs["swing"]), 1e-9))
+
+
+def _steadiness(volumes: Array) -> float:
+    return float(1 - np.mean(np.diff(volumes) ** 2) / max(2 * volumes.var(), 1e-9))
 
 
 def _emptyings(volumes: Array) -> int:

@@ -13,12 +13,12 @@ from ..arrays import Array
 from ..data.structures import STRUCTURES, VENTRICLES
 from ..data.work import Work
 from . import intervals
-from .beat import Beat
+from .beat import Beat, disorder
 from .doubts import doubts, overall_confidence
 from .indices import Indices
 from .volumes import MIN_SLICES, area_px, slab_thickness, volume_ml, volume_of
 
-SCRAMBLED = 0.85
+SCRAMBLED, SCRAMBLED_DISORDER = 0.85, 1.1
 LOW_CONFIDENCE = 0.8
 WIDEST_DOUBT = {"ef_percent": 4.0, "rv_ef_percent": 10.0}
 LABELS_APART = 3.0
@@ -70,8 +70,9 @@ def status(notes: Sequence[str]) -> str:
 
 
 def is_scrambled(work: Work) -> bool:
-    """Whether the frames differ as much as the slices do, which those of a cine never come near."""
-    return bool(np.max(work.signs.get("scrambling", 0)) > SCRAMBLED)
+    """Whether the frames differ about as much as the slices do, even from one to the next."""
+    alike = np.max(work.signs.get("scrambling", 0)) > SCRAMBLED
+    return bool(alike and disorder(work.signs) > SCRAMBLED_DISORDER)
 
 
 def run(subject: Subject) -> list[str]:

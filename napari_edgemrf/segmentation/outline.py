@@ -100,7 +100,7 @@ def outline(costs: Costs, images: Array, theta: Theta, edits: Edits) -> Outline:
     solution, radii_mm, walls = _rings(costs, images, theta, edits.pins)
     radii, points = (dict(zip(costs.rings, each, strict=True)) for each in (radii_mm, walls))
     evidence = {"endo": _evidence(costs, theta, solution, _cost_along(costs, solution))}
-    seen = {"motion": signs.motion(images, costs.centers, costs.pixel_mm)}
+    seen = signs.motion(images, costs.centers, costs.pixel_mm)
     if not (predicted := costs.prediction):
         return replace(
             Outline.empty(costs.centers, {}), points=points, evidence=evidence, signs=seen

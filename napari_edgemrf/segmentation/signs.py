@@ -2,7 +2,7 @@
 
 Each sign has a value for each frame:
 
-- motion: how much the image differs from the frame before
+- motion, swing: how much the image differs from the frame before, and from the mean of all
 - scrambling: one value for the whole study, as from `scrambling`
 - contrast: how far the blood is brighter than the wall, as a share of the blood's brightness
 - noise, unevenness: the noise, and the spread of the wall's brightness, as shares of that gap
@@ -25,17 +25,20 @@ HEART_STEP_MM, USUAL_SLICE_CHANGE = 2.4, 0.3
 _GRID = np.moveaxis(np.indices((48, 48)) - 23.5, 0, -1)
 
 
-def motion(images: Array, centers: Array, pixel_mm: Array) -> Array:
-    """How much each of a slice's (frame, row, col) images differs from the one before."""
+def motion(images: Array, centers: Array, pixel_mm: Array) -> dict[str, Array]:
+    """`motion` and `swing` of a slice's (frame, row, col) images."""
     middle = np.tile(centers.mean(axis=0), (len(centers), 1))
     heart = _coarse(polar.sample(images, middle, _GRID * HEART_STEP_MM / pixel_mm))
-    return np.asarray(np.abs(heart - np.roll(heart, 1, axis=0)).mean(axis=1))
+    return {
+        "motion": np.abs(heart - np.roll(heart, 1, axis=0)).mean(axis=1),
+        "swing": np.abs(heart - heart.mean(axis=0)).mean(axis=1),
+    }
 
 
 def scrambling(slices: Sequence[Array]) -> float:
     """How much distant frames differ against distant slices, from (frame, row, col) images.
 
-    In a cine only the heart moves, so it is far below 1, however thin the slices.
+    In a cine only the heart moves, so it is far below 1 unless the stack is short.
     """
     shape = np.array(slices[0].shape[1:])
     middle = np.tile((shape - 1) / 2, (len(slices[0]), 1))

@@ -55,7 +55,7 @@ class Survey:
     base_first: bool = True
     mirrored: bool = False
     detection: float = 1
-    scrambling: float = 0
+    scrambling: float = 0.0
 
     @property
     def detected(self) -> bool:
@@ -123,7 +123,7 @@ def _by_networks(
     keys = _key_frames(read, acquisition)
     images = steps.map(lambda z: read(z)[keys], range(slices))
     is_cine = acquisition.linked and slices >= scale.MIN_SLICES and frames >= 5
-    if (scrambling := signs.scrambling(images) if is_cine else 0) > SWAPPED:
+    if (scrambling := signs.scrambling(images) if is_cine else 0.0) > SWAPPED:
         raise EdgeMRFError(
             "The frames differ far more than the slices do, so the axes of time and of slices "
             "seem to be swapped. Save the images with those two axes the other way round."

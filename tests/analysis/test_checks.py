@@ -80,6 +80,13 @@ def test_swapped_axes_are_refused_and_shuffled_ones_give_no_numbers(scan):
     assert "swapped or shuffled" in result.notes[0]
 
 
+@pytest.mark.parametrize("seed", range(2, 5))
+def test_frames_in_any_other_order_are_never_ok(scan, seed):
+    result = replace(scan, pixels=np.random.default_rng(seed).permutation(scan.pixels)).segment()
+    assert "out of order" in " ".join(result.notes)
+    assert (result.indices().peak_ejection_ml_s, result.indices().heart_rate_bpm) == (None, None)
+
+
 def test_the_paper_models_volumes_stay_in_question(small):
     edits = em.Edits(dropped=[(0, 0)])
     result = em.segment(small.study, model="paper", center=small.center, edits=edits)
