@@ -227,8 +227,8 @@ def export(
 
     Parameters
     ----------
-    formats : among "work", "labels", "indices", "report", "images", "csv", "sunnybrook" and
-        "dicom-seg"
+    formats : among "work", "labels", "indices", "report", "slices", "figure", "movie", "images",
+        "csv", "sunnybrook" and "dicom-seg"
     overwrite : as for `Result.save`
     """
     return saving.export(result, folder, known_formats(formats), overwrite)

@@ -154,7 +154,7 @@ def as_svg(draw: Callable[[Axes], object], square: bool) -> str:
     from matplotlib.figure import Figure
 
     figure, file = Figure((3 if square else 4.2, 3.3 if square else 3)), BytesIO()
-    draw(figure.add_axes((0.04, 0.12, 0.92, 0.79) if square else (0.16, 0.16, 0.81, 0.8)))
+    draw(figure.add_axes((0.04, 0.12, 0.92, 0.79) if square else (0.17, 0.16, 0.8, 0.75)))
     with rc_context({"svg.fonttype": "none", "svg.hashsalt": "edgemrf"}):
         figure.savefig(file, format="svg", metadata=dict.fromkeys(["Date", "Creator", "Type"]))
     return "data:image/svg+xml;base64," + base64.b64encode(file.getvalue()).decode()

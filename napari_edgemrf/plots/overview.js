@@ -79,9 +79,9 @@ function overviewView({ onTile, onBadge, onDraw = () => {} }) {
     root.dispatchEvent(new Event("drawn"));
   }
 
-  function step(by) {
+  function step(by, start = data.rows[0][1][0].frame) {
     if (!data.playing) return;
-    passing = ((passing ?? data.rows[0][1][0].frame) + by + data.playing) % data.playing;
+    passing = ((passing ?? start) + by + data.playing) % data.playing;
     draw(true);
   }
 

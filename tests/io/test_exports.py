@@ -131,7 +131,7 @@ def test_the_report_is_self_contained_and_shows_names_as_text(small, tmp_path):
     assert "<b>心臓" not in page + study._repr_html_()
     assert "<i>" not in page + result._repr_html_()
     assert f"{result.indices().ef_percent:.1f} %" in page
-    assert all(link.startswith("data:") for link in re.findall(r'(?:src|href)="([^"]*)', page))
+    assert all(link.startswith("data:") for link in re.findall(r'(?:src|href)="([^"#][^"]*)', page))
 
 
 def test_saved_work_exports_without_its_images(result, tmp_path):

@@ -12,8 +12,8 @@ from ...errors import EdgeMRFError
 from ..atomic import writing
 from .dicom_seg import write_dicom_seg
 from .labels import write_images, write_labels
-from .report import write_report
-from .tables import write_contours_csv, write_indices, write_sunnybrook
+from .report import write_figure, write_movie, write_report
+from .tables import write_contours_csv, write_indices, write_slices, write_sunnybrook
 
 if TYPE_CHECKING:
     from ...result import Result
@@ -23,6 +23,9 @@ DERIVED: dict[str, tuple[str, Callable[[Result, Path], None]]] = {
     "labels": ("labels.nii.gz", write_labels),
     "indices": ("indices.json", write_indices),
     "report": ("report.html", write_report),
+    "slices": ("slices.csv", write_slices),
+    "figure": ("overview.png", write_figure),
+    "movie": ("overview.gif", write_movie),
     "images": ("images.nii.gz", write_images),
     "csv": ("contours.csv", write_contours_csv),
     "sunnybrook": ("contours-auto", write_sunnybrook),
@@ -31,6 +34,7 @@ DERIVED: dict[str, tuple[str, Callable[[Result, Path], None]]] = {
 """By format, the file and the writer of each output that follows from the saved work."""
 FILES = {"work": WORK} | {name: file for name, (file, _) in DERIVED.items()}
 USUAL = ("work", "labels", "indices", "report")
+IN_EVERY_FOLDER = (*USUAL, "slices")
 
 
 def known_formats(formats: str | Iterable[str]) -> list[str]:

@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ... import contours
+from ...analysis.volumes import area_px, slab_thickness
 from ...arrays import Array
 from ...data.structures import legend
-from ...data.work import is_corrected
+from ...data.work import in_step, is_corrected
 
 if TYPE_CHECKING:
     from ...result import Result
@@ -27,7 +28,7 @@ def write_indices(result: Result, path: Path) -> None:
     def listed(values: Array | None) -> object:
         return None if values is None else np.where(np.isfinite(values), values, None).tolist()  # type: ignore[call-overload]
 
-    indices, segments = result.indices(), result.segments()
+    indices, segments, strain = result.indices(), result.segments(), result.strain()
     facts = {
         **indices.scalars(),
         "status": result.status,
@@ -46,6 +47,12 @@ def write_indices(result: Result, path: Path) -> None:
             "ed_thickness_mm": listed(segments.ed_thickness_mm),
             "es_thickness_mm": listed(segments.es_thickness_mm),
             "thickening_percent": listed(segments.thickening_percent),
+        },
+        "strain": strain
+        and {
+            name: listed(value)
+            for name, value in vars(strain).items()
+            if isinstance(value, np.ndarray)
         },
         "labels": legend(result.contours),
         "papillary": result.papillary,
@@ -72,6 +79,19 @@ def write_contours_csv(result: Result, path: Path) -> None:
         for wall, frame, index, points in _outlines(result):
             start = f"{wall},{frame},{index}"
             file.writelines(f"{start},{n},{r:.3f},{c:.3f}\n" for n, (r, c) in enumerate(points))
+
+
+def write_slices(result: Result, path: Path) -> None:
+    """Write a row for each contour that counts. A volume is the sum of area × thickness × share."""
+    work, known = in_step(result), result.acquisition
+    thickness = slab_thickness(known)
+    with path.open("w", encoding="utf-8", newline="") as file:
+        file.write("structure,frame,slice,area_mm2,thickness_mm,share\n")
+        for name, found in work.contours.items():
+            areas = area_px(work, name) * known.pixel_mm.prod()
+            for t, z in np.argwhere(found.share > 0).tolist():
+                sizes = f"{areas[t, z]:.7g},{thickness[z]:.7g}" if known.spacing else ","
+                file.write(f"{name},{t},{z},{sizes},{found.share[t, z]:.6g}\n")
 
 
 def write_sunnybrook(result: Result, folder: Path) -> None:
