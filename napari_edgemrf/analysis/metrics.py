@@ -1,6 +1,6 @@
 """The field's measures of agreement."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -31,6 +31,17 @@ def auroc(scores: Array, positive: Array) -> float:
     return float(0.5 + ahead.mean() / 2) if ahead.size else float("nan")
 
 
+def icc(pairs: Array) -> float:
+    """ICC(2,1) of (study, 2) values: two-way random effects, absolute agreement, one reading."""
+    count = len(pairs)
+    if count < 2:
+        return float("nan")
+    between, residual = 2 * pairs.mean(axis=1).var(ddof=1), np.diff(pairs).var(ddof=1) / 2
+    readers = count * pairs.mean(axis=0).var(ddof=1)
+    total = between + residual + 2 * (readers - residual) / count
+    return float((between - residual) / total) if total else float("nan")
+
+
 @dataclass(frozen=True)
 class Agreement:
     """Bland and Altman's summary of paired differences. The limits need two pairs."""
@@ -41,6 +52,15 @@ class Agreement:
     upper: float
     mean_absolute: float
     worst: float
+    icc: float = float("nan")
+    cov_percent: float = float("nan")
+
+    @classmethod
+    def between(cls, first: Array, second: Array) -> "Agreement":
+        """Of second less first, with the ICC and the differences' deviation over the mean."""
+        found, pairs = cls.of(second - first), np.stack([first, second], axis=1)
+        cov = 100 * (found.upper - found.bias) / 1.96 / (abs(pairs.mean()) or np.nan)
+        return replace(found, icc=icc(pairs), cov_percent=float(cov))
 
     @classmethod
     def of(cls, differences: Array) -> "Agreement":
