@@ -3,8 +3,10 @@ from ._napari.launch import open_in_napari as open_in_napari
 from ._notebook.viewer import Viewer as Viewer
 from ._notebook.viewer import view as view
 from .analysis.indices import Indices as Indices
+from .analysis.strain import Strain as Strain
 from .cohort.compare import compare as compare
 from .cohort.run import segment_cohort as segment_cohort
+from .cohort.table import table as table
 from .data.edits import Drawing as Drawing
 from .data.edits import Edits as Edits
 from .data.edits import Pin as Pin

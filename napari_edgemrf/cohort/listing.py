@@ -12,9 +12,10 @@ from pathlib import Path
 from typing import Any
 
 from ..arrays import PathLike
-from ..errors import EdgeMRFError, reading
+from ..errors import EdgeMRFError, one_line, reading
 from ..io.readers import holds_dicom, is_study_file, study_name
 from ..io.readers.nifti_folders import is_nifti, nifti_studies
+from ..io.summary import COLUMNS
 
 MAX_DEPTH = 8
 _COLUMNS = {"path": "path", "pseudonym": "name", "series": "series"} | {
@@ -22,6 +23,11 @@ _COLUMNS = {"path": "path", "pseudonym": "name", "series": "series"} | {
     for name, suffix in [("height", "cm"), ("weight", "kg")]
     for unit in ("", suffix)
 }
+_IDENTIFYING = re.compile(
+    r"name|birth|date|accession|address|phone|mail|file|folder|initials|patient|hospital n"
+    r"|\b(dob|mrn|ssn|nhs|u?id|pid|no|nr|number|zip|postcode|comments?|notes?)\b",
+    re.I,
+)
 
 
 @dataclass(frozen=True)
@@ -33,6 +39,7 @@ class Entry:
     series: str | None = None
     height_cm: float | None = None
     weight_kg: float | None = None
+    own: tuple[tuple[str, str], ...] = field(default=(), compare=False)
     parts: tuple[Path, ...] = field(default=(), compare=False)
     listed_in: Path | None = field(default=None, compare=False)
 
@@ -144,6 +151,15 @@ def _exam(files: list[Path]) -> str | None:
     return " ".join(found[0] if is_shared else found[0][1:]) if found else None
 
 
+def _own_title(title: str) -> str:
+    """What a column of the user's is called in the summary; nothing if it may identify patients."""
+    title = one_line(title)
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]", " ", title)
+    if _IDENTIFYING.search(words):
+        return ""
+    return f"list_{title}" if title.casefold() in COLUMNS else title
+
+
 def _read_list(path: Path) -> Iterator[Entry]:
     with reading(path, "a CSV list in UTF-8"):
         lines = path.read_text("utf-8-sig").splitlines()
@@ -162,6 +178,9 @@ def _read_list(path: Path) -> Iterator[Entry]:
             raise EdgeMRFError(
                 f"{path} has a column {title.strip()!r}. Name it pseudonym, height_cm or weight_kg."
             )
+    own = [
+        "" if column else _own_title(title) for title, column in zip(titles, columns, strict=True)
+    ]
     rows = csv.reader(lines[start + 1 :], delimiter=delimiter, skipinitialspace=True)
     empty = True
     for number, cells in enumerate(rows, start + 2):
@@ -189,6 +208,16 @@ def _read_list(path: Path) -> Iterator[Entry]:
                 body[key] = float(match[1].replace(",", "."))
         study = (path.parent / Path(row["path"]).expanduser()).absolute()
         series = re.sub(r"^(\d+)\.0+$", r"\1", row.get("series", "")) or None
-        yield Entry(study, row.get("name") or study_name(study), series, **body)
+        given = {title: one_line(cell) for title, cell in zip(own, cells, strict=False) if title}
+        # Under a pseudonym, a cell that repeats a part of the path would give the patient away.
+        hidden = (
+            {part.casefold() for part in (study.name, study_name(study), row["path"])}
+            if "name" in row
+            else set()
+        )
+        facts = tuple(
+            (title, cell * (cell.casefold() not in hidden)) for title, cell in given.items()
+        )
+        yield Entry(study, row.get("name") or study_name(study), series, own=facts, **body)
     if empty:
         raise EdgeMRFError(f"{path} has a header but no rows.")

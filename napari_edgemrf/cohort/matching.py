@@ -129,10 +129,12 @@ def _shown(study: Listed) -> str:
 
 def _enlist(folder: ResultsFolder, study: Listed, record: Record) -> None:
     """Note how a study is listed now."""
-    facts = {"source": study.source, "place": study.place, "listed": True}
+    facts: dict[str, object] = {"source": study.source, "place": study.place, "listed": True}
     if path := study.entry.listed_in:
         facts["listing"] = _listing(path)
-    if not facts.items() <= vars(record).items():
+    if path and path.is_file():
+        facts["own"] = dict(study.entry.own)
+    if any(getattr(record, name) != value for name, value in facts.items()):
         with folder.changing(record.key) as now:
             vars(now).update(facts)
             folder.store(now)

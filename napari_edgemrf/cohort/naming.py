@@ -7,7 +7,7 @@ from itertools import count
 
 from ..io.records import Record
 from ..io.results_folder import ResultsFolder
-from ..io.summary import INDEX, TABLE
+from ..io.summary import FILES
 
 
 def name_studies(
@@ -18,7 +18,7 @@ def name_studies(
     absent = [(record, record.study) for record in others if not record.listed]
     # Those that keep their names choose first, and those that have left choose last.
     in_turn = [*present, *sorted(asked, key=lambda pair: not _is_called(*pair)), *absent]
-    folders, studies, changes = {TABLE, INDEX}, set(), []
+    folders, studies, changes = {*FILES}, set(), []
     for record, name in in_turn:
         options = _options(record, name)
         free = next(o for o in options if o[0].casefold() not in folders and o[1] not in studies)

@@ -15,7 +15,7 @@ from ..data.checking import Many, checking_arguments
 from ..data.edits import Edits, Papillary
 from ..data.model import Model, Theta
 from ..errors import EdgeMRFError
-from ..io.exports import USUAL, known_formats
+from ..io.exports import IN_EVERY_FOLDER, known_formats
 from ..io.model_file import SHIPPED, load_model
 from ..io.records import Row
 from ..io.results_folder import ResultsFolder
@@ -70,7 +70,7 @@ def segment_cohort(
     paths : studies, folders of them, or CSV lists
     model, theta, center, papillary : as for `segment`
     series, spacing : as for `open_study`
-    formats : outputs besides the usual four, as for `export`
+    formats : outputs besides the usual ones, as for `export`
     workers : the number of processes; by default, one a core
     scheduler : the address of a dask.distributed scheduler whose workers see the same paths
     """
@@ -90,7 +90,7 @@ def segment_cohort(
         Edits(clicks=() if center is None else clicks_at(center)),
         spacing,
         papillary,
-        (*USUAL, *known_formats(formats)),
+        (*IN_EVERY_FOLDER, *known_formats(formats)),
     )
     alone = len(entries) == 1 and not scheduler
     with _workers(alone, workers, scheduler) as each:

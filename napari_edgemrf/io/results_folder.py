@@ -7,11 +7,13 @@ a record that is older than it, as after a kill, is described anew whenever it i
 from __future__ import annotations
 
 import copy
+import getpass
 import json
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import asdict, replace
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -19,9 +21,11 @@ from ..arrays import PathLike
 from ..data.lineage import digest_of
 from ..data.work import Work, decisions_of, fingerprint, settings_of
 from ..errors import ConflictError, EdgeMRFError, one_line, reading, shareable
+from ..motion import with_tracks
 from . import migrations, revisions, work_file
-from .atomic import DRAFTS, locked, write_text
-from .exports import DERIVED, FILES, USUAL, WORK, drafting, export_as
+from .atomic import DRAFTS, locked, write_text, writing
+from .exports import DERIVED, FILES, IN_EVERY_FOLDER, WORK, drafting, export_as
+from .exports.report import write_report
 from .records import Record, Review, Row
 from .summary import write_summary
 
@@ -129,18 +133,23 @@ class ResultsFolder:
 
         Gives the error of each output, beyond the usual ones, that could not be written.
         """
-        path, result = self.work(record), _named(result, record.study)
+        path, result = self.work(record), with_tracks(_named(result, record.study))
         earlier = [name for name in DERIVED if path.with_name(FILES[name]).exists()]
         earlier += record.formats
         if not (result.study and result.study.sources):
             earlier = [name for name in earlier if name != "dicom-seg"]
-        formats = [*dict.fromkeys([*USUAL, *formats, *earlier])]
+        formats = [*dict.fromkeys([*IN_EVERY_FOLDER, *formats, *earlier])]
         self.withdraw(record)
         revisions.write(path, result)
-        with drafting(result, path.parent, USUAL):
-            record.describe(result)
+        record.describe(result)
+        plain = [name for name in IN_EVERY_FOLDER if name != "report"]
+        with (
+            drafting(result, path.parent, plain),
+            writing(path.with_name(FILES["report"])) as draft,
+        ):
+            write_report(result, draft, record)
         errors = []
-        for name in formats[len(USUAL) :]:
+        for name in formats[len(IN_EVERY_FOLDER) :]:
             try:
                 export_as(result, name, path.with_name(FILES[name]))
             except Exception as error:  # it must not take the study's other outputs with it
@@ -171,7 +180,7 @@ class ResultsFolder:
     def summarize(self) -> list[Row]:
         """Write the table and the index, and give the table's rows."""
         with self.lock("the summary"):
-            return write_summary(self.path, [record.row() for record in self.records()])
+            return write_summary(self.path, self.records())
 
     # What users do
 
@@ -194,9 +203,10 @@ class ResultsFolder:
                 if now.review and (now.review, now.review_reason) not in known:
                     meanwhile = f"was {now.review} by someone else meanwhile. Open it again."
                     raise ConflictError(now.study, meanwhile)
-                self._save(now, result, [], overwrite=False)
                 now.review, now.review_reason = decision, one_line(reason)
-                now.accepted = fingerprint(result)
+                now.accepted, now.reviewer = fingerprint(result), _login()
+                now.reviewed_at = datetime.now().astimezone().isoformat(timespec="seconds")
+                self._save(now, result, [], overwrite=False)
                 self.store(now)
         finally:
             self.summarize()
@@ -258,6 +268,12 @@ class ResultsFolder:
                 old.rename(self.path / record.folder)
             record.moving_from = ""
             self.store(record)
+
+
+def _login() -> str:
+    with suppress(OSError, KeyError):  # a container's user may have no name
+        return getpass.getuser()
+    return ""
 
 
 def _named(result: Result, name: str) -> Result:

@@ -1,3 +1,5 @@
+import csv
+import re
 import shutil
 import subprocess
 import sys
@@ -6,6 +8,7 @@ import time
 
 import psutil
 import pytest
+from array_files import write_york
 from dicom_files import phantom_images, write_images
 from distributed import LocalCluster
 from results import summary, write_studies
@@ -48,7 +51,7 @@ def test_the_summary_has_the_numbers_that_python_gives(studies, local_run):
         "",
     )
     assert {path.name for path in (local_run / "p2").iterdir()} == {
-        "work.edgemrf", "labels.nii.gz", "indices.json", "report.html"
+        "work.edgemrf", "labels.nii.gz", "indices.json", "report.html", "slices.csv"
     }  # fmt: skip
     order = sorted(
         summary(local_run).values(), key=lambda r: (r["status"] == "ok", float(r["confidence"]))
@@ -200,6 +203,20 @@ def test_review_and_comparison(studies, local_run, results, tmp_path, capsys):
     assert main(["compare", str(local_run), str(results), "-o", str(tmp_path / "plot.png")]) == 0
     assert "limits of agreement" in capsys.readouterr().out
     assert (tmp_path / "plot.png").stat().st_size > 5000
+    (link, *_) = re.findall(r'href="([^"]*)"', (tmp_path / "plot.html").read_text("utf-8"))
+    assert (tmp_path / link).resolve() == (local_run / "p1/report.html").resolve()
+
+
+def test_a_results_folder_is_compared_with_a_labelled_one(small, tmp_path):
+    (labelled := tmp_path / "york").mkdir()
+    em.segment_cohort(write_york(labelled, small) / "sol_yxzt_pat3.mat", tmp_path / "out")
+    found = em.compare(labelled, tmp_path / "out", tmp_path / "a.svg")
+    assert abs(found["ef_percent"].bias) < 4
+    rows = {
+        row["measure"]: row for row in csv.DictReader((tmp_path / "a.csv").read_text().splitlines())
+    }
+    assert float(rows["endo_dice"]["mean"]) > 0.93
+    assert float(rows["epi_distance_mm"]["mean"]) < 1
 
 
 @pytest.mark.parametrize(

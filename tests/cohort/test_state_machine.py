@@ -13,7 +13,7 @@ from results import summary, write_studies
 
 import napari_edgemrf as em
 from napari_edgemrf.cohort import run, workers
-from napari_edgemrf.io import exports
+from napari_edgemrf.io import results_folder
 from napari_edgemrf.io.results_folder import ResultsFolder
 
 STUDIES = 2
@@ -159,7 +159,7 @@ def test_no_sequence_of_edits_saves_reviews_runs_and_kills_loses_work(
 ):
     monkeypatch.setattr(run, "on_cores", lambda _: nullcontext(workers.in_this_process))
     # The report's figures would take most of the time.
-    monkeypatch.setitem(exports.DERIVED, "report", ("report.html", lambda _, path: path.touch()))
+    monkeypatch.setattr(results_folder, "write_report", lambda _, path, record: path.touch())
     start = tmp_path_factory.mktemp("start")
     em.segment_cohort(write_studies(start / "scans", STUDIES), start / "out")
     effort = settings(max_examples=8, stateful_step_count=14)

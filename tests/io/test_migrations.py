@@ -54,7 +54,7 @@ def test_editing_goes_on_and_changes_only_its_own_slice_however_often_it_is_reop
     for frame in (0, 3):
         editor = em.Editor(em.load(path, scan), path=path)
         editor.run()
-        assert_same(editor.result, em.load(path))
+        assert_same(editor.result, em.load(path, scan))
         target = before.endo[frame, 1, 8] - 1
         editor.pin("endo", frame, 1, *target)
         after = em.load(editor.save())
