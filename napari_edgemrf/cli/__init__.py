@@ -53,7 +53,7 @@ def _parser() -> ArgumentParser:
         "--also",
         action="append",
         default=[],
-        choices=["images", "csv", "sunnybrook", "dicom-seg"],
+        choices=["images", "figure", "movie", "csv", "sunnybrook", "dicom-seg"],
         help="write this format too; may be repeated",
     )
     segment.add_argument(
@@ -105,7 +105,9 @@ def _parser() -> ArgumentParser:
             help="in mm, in place of what the file says",
         )
 
-    train = command("train", "Train a model on a folder in Sunnybrook, ACDC or York layout.")
+    train = command(
+        "train", "Train a model on a labelled folder, or on a results folder's accepted studies."
+    )
     train.add_argument("folder")
     train.add_argument("-o", "--output", required=True, help="the model file to write")
     origin = train.add_mutually_exclusive_group()
@@ -120,10 +122,21 @@ def _parser() -> ArgumentParser:
     train.add_argument("--iterations", type=_count, default=120, help="of the random search")
     train.add_argument("--seed", type=_count, default=0)
 
-    compare = command("compare", "Bias and limits of agreement between two results folders.")
+    train.add_argument(
+        "--force", action="store_true", help="write the model even if it is worse than its start"
+    )
+
+    compare = command(
+        "compare", "Agreement between two results folders, or with a labelled folder."
+    )
     compare.add_argument("first")
     compare.add_argument("second")
-    compare.add_argument("-o", "--output", default="bland-altman.png", help="the plot to write")
+    compare.add_argument(
+        "-o",
+        "--output",
+        default="bland-altman.png",
+        help="the plot to write; a .csv and a .html go beside it",
+    )
     return parser
 
 

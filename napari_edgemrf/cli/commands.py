@@ -118,7 +118,9 @@ def train(arguments: Namespace) -> None:
             raise EdgeMRFError(f"{arguments.output} is a folder; give the model file to write.")
         checkpoints = os.fspath(arguments.output) + ".checkpoints"
         start = None if arguments.from_nothing else arguments.model
-        model = recipes.train(arguments.folder, start=start, checkpoints=checkpoints, **effort)
+        model = recipes.train(
+            arguments.folder, start=start, checkpoints=checkpoints, force=arguments.force, **effort
+        )
         model.save(arguments.output)
         shutil.rmtree(checkpoints, ignore_errors=True)
     print(f"Wrote {arguments.output}")
@@ -129,5 +131,5 @@ def compare(arguments: Namespace) -> None:
     from ..cohort.compare import compare
 
     for name, agreement in compare(arguments.first, arguments.second, arguments.output).items():
-        print(f"{name:12}{agreement}")
-    print(f"Differences are second less first. Wrote {arguments.output}")
+        print(f"{name:24}{agreement}, ICC {agreement.icc:.2f}, CoV {agreement.cov_percent:.1f}%")
+    print(f"Differences are second less first. Wrote {arguments.output}, and a .csv and a .html.")

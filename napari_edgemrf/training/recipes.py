@@ -22,6 +22,7 @@ from ..io.readers.labelled import Case, find_cases
 from ..segmentation import Pipeline
 from ..segmentation.fitting import clicks_for, fit, targets_of
 from .calibration import calibrated
+from .evaluation import evaluate_cases
 
 # The temporal weight is not searched beside a network: accuracy is flat in it, so it is set by
 # the jitter that it leaves (docs/accuracy.md).
@@ -39,6 +40,7 @@ PAPER_START = {
 PAPER_FEATURES = ("edge", "spread", "ratio", "intensity")
 PAPER_ROUNDS = 3
 ITERATIONS = 120
+WORSE = 1.02
 ACDC_LICENCE, OWN_LICENCE = "CC-BY-NC-SA-4.0", "BSD-3-Clause"
 
 
@@ -50,8 +52,11 @@ def train(
     iterations: int = ITERATIONS,
     seed: int = 0,
     checkpoints: PathLike | None = None,
+    force: bool = False,
 ) -> Model:
-    """A model for the convention of a folder in Sunnybrook, ACDC or York layout.
+    """A model for the convention of a labelled folder, or of a results folder's accepted studies.
+
+    Every fourth study is left out of the networks' training. The error on those is printed.
 
     Parameters
     ----------
@@ -60,13 +65,14 @@ def train(
     steps : of gradient descent; 0 leaves the networks as they are
     iterations : of the random search for θ
     checkpoints : a folder from which an interrupted run goes on
+    force : give the model even if it is worse there than `start`
     """
     cases = [load() for load in find_cases(folder)]
     base = None if start is None else load_model(start)
     if base and not base.networks:
         return fit_paper(cases, iterations, seed)
-    taught, held_out = split(cases)
-    judged = held_out or taught
+    taught, held_out = split(cases, every=4)
+    judged, first = held_out or taught, base
     if base is None:
         drawn = tuple(takewhile(lambda name: any(c.drawn[name] for c in cases), STRUCTURES))
         blank = _blank("trained", OWN_LICENCE, max(drawn, ("endo", "epi"), key=len))
@@ -77,7 +83,29 @@ def train(
     elif steps != 0:
         effort = _networks().Effort(steps, seed, checkpoints)
         base = replace(_networks().fine_tuned(base, taught, [], effort), name="trained", path=None)
-    return fit_learned(base, judged, iterations, seed)
+    model = fit_learned(base, judged, iterations, seed)
+    where = f"{len(judged)} {'left-out' if held_out else 'training'} studies"
+    errors = [_errors(each, judged) for each in (first, model) if each]
+    for when, (distance, fraction) in zip(("before", "after")[-len(errors) :], errors, strict=True):
+        print(
+            f"On {where}, {when}: contours {distance:.2f} mm off, "
+            f"ejection fraction {fraction:.1f} points off."
+        )
+    if errors[-1][0] > WORSE * errors[0][0] and not force:
+        raise EdgeMRFError(
+            f"The new model is worse on the {where}. To have it all the same, force it."
+        )
+    return model
+
+
+def _errors(model: Model, cases: Sequence[Case]) -> tuple[float, float]:
+    """The mean distance of the contours in mm, and the mean error of the ejection fraction."""
+    scores = evaluate_cases(cases, model).summary()
+    distances = [
+        v for name, v in scores.items() if name.endswith("_apd_mm") and isinstance(v, float)
+    ]
+    fraction = getattr(scores.get("ef_percent_error"), "mean_absolute", np.nan)
+    return float(np.mean(distances or np.inf)), float(fraction)
 
 
 def rebuild(
@@ -116,10 +144,10 @@ def _write_shipped(model: Model, folder: PathLike) -> None:
             draft.write_bytes(network)
 
 
-def split(cases: Sequence[Case]) -> tuple[list[Case], list[Case]]:
-    """The cases to teach a network, and every seventh, held out to fit θ and to validate."""
-    held_out = list(cases[3::7])
-    return [case for index, case in enumerate(cases) if index % 7 != 3], held_out
+def split(cases: Sequence[Case], every: int = 7) -> tuple[list[Case], list[Case]]:
+    """The cases to teach a network, and every so many, held out to fit θ and to validate."""
+    held_out = list(cases[3::every])
+    return [case for index, case in enumerate(cases) if index % every != 3], held_out
 
 
 def fit_learned(model: Model, cases: Sequence[Case], iterations: int, seed: int) -> Model:

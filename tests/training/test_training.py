@@ -7,6 +7,7 @@ from array_files import write_york
 
 import napari_edgemrf as em
 from napari_edgemrf.cli import main
+from napari_edgemrf.editor.review import ReviewQueue
 from napari_edgemrf.io.readers.labelled import find_cases
 from napari_edgemrf.segmentation.fitting import random_search
 from napari_edgemrf.training.evaluation import evaluate_cases
@@ -65,6 +66,27 @@ def test_training_from_nothing_repeats_from_its_seed(tight):
 def test_a_network_that_has_learned_nothing_is_not_saved_as_a_model(tight):
     with pytest.raises(em.EdgeMRFError, match="more steps"):
         em.train(tight, start=None, steps=1, iterations=1)
+
+
+def test_a_results_folder_teaches_its_accepted_studies_and_a_worse_model_is_refused(
+    dicom_folder, tmp_path, capsys
+):
+    em.segment_cohort(dicom_folder, out := tmp_path / "out", formats="sunnybrook")
+    with pytest.raises(em.EdgeMRFError, match="no accepted study"):
+        em.train(out)
+    editor = em.Editor(em.load(path := out / "scan/work.edgemrf"), path=path)
+    ReviewQueue(out).decide(editor, "accepted", "")
+    (case,) = (load() for load in find_cases(out))
+    assert case.frames == sorted(editor.result.key_frames)
+    np.testing.assert_array_equal(case.drawn["rv"][0, 3], editor.result.rv[0, 3])
+    # Nothing comes closer to a model's own contours than that model.
+    with pytest.raises(em.EdgeMRFError, match="is worse"):
+        em.train(out, steps=5, iterations=1)
+    assert "before: contours 0.00 mm off" in capsys.readouterr().out
+
+    shutil.copytree(out / "scan/contours-auto", tmp_path / "exported/scan/contours-auto")
+    shutil.copytree(dicom_folder, tmp_path / "exported/scan/DICOM")
+    assert em.evaluate(tmp_path / "exported").summary()["endo_apd_mm"] < 0.01
 
 
 def test_a_refused_study_counts_as_a_failure(tight):

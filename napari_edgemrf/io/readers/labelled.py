@@ -1,4 +1,4 @@
-"""Folders of studies with reference contours, in Sunnybrook's, ACDC's or York's layout."""
+"""Folders of studies with reference contours, in a data set's layout, or a lab's own results."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -9,10 +9,16 @@ from pathlib import Path
 import numpy as np
 
 from ... import contours
+from ...analysis.measurement import measure
 from ...arrays import Array, PathLike
 from ...data.structures import STRUCTURES, within
 from ...data.study import Study
+from ...data.work import Work
 from ...errors import EdgeMRFError, reading
+from .. import work_file
+from ..images import with_images
+from ..records import Record
+from ..results_folder import RECORDS, ResultsFolder
 from . import open_study
 
 ACDC_LABELS = {"rv": 1, "epi": 2, "endo": 3}
@@ -42,14 +48,44 @@ class Case:
         counts = np.bincount([frame for frame, _ in self.drawn["endo"]])
         return np.flatnonzero(counts >= counts.max() / 3).tolist()
 
+    @staticmethod
+    def drawn_in(work: Work) -> dict[str, Drawn]:
+        """`drawn` for the contours of saved work that count for half or more at ED and ES."""
+        frames, slices = work.acquisition.shape[:2]
+        lags = work.lags or (0,) * slices
+        images = [
+            ((t + lags[z]) % frames, z) for t in measure(work).key_frames for z in range(slices)
+        ]
+        return {
+            name: {
+                at: work.of(name).outlines[at] for at in images if work.of(name).share[at] >= 0.5
+            }
+            for name in STRUCTURES
+        }
+
 
 def find_cases(folder: PathLike) -> list[Callable[[], Case]]:
     """A loader for each labelled study in or under `folder`, in order of name."""
     folder = Path(folder)
+    if (folder / RECORDS).is_dir():
+        return _accepted_cases(ResultsFolder(folder))
     loaders = [*_acdc_cases(folder), *_sunnybrook_cases(folder), *_york_cases(folder)]
     if not loaders:
         raise EdgeMRFError(f"{folder} holds no labelled study in Sunnybrook, ACDC or York layout.")
     return loaders
+
+
+def _accepted_cases(folder: ResultsFolder) -> list[Callable[[], Case]]:
+    def case_of(record: Record) -> Case:
+        work = with_images(work_file.read(folder.work(record)))
+        assert work.study
+        work.study.name = record.study
+        return Case(work.study, "results", Case.drawn_in(work))
+
+    records = sorted((r for r in folder.records() if r.state == "accepted"), key=lambda r: r.study)
+    if not records:
+        raise EdgeMRFError(f"{folder.path} has no accepted study. Review some first.")
+    return [partial(case_of, record) for record in records]
 
 
 def _acdc_cases(root: Path) -> Iterator[Callable[[], Case]]:
@@ -107,12 +143,14 @@ def _sunnybrook_cases(root: Path) -> Iterator[Callable[[], Case]]:
         return re.sub(r"-0+(?=\d)", "-", folder.name)
 
     image_folders: dict[str, Path] = {}
-    for manual in sorted(root.rglob("contours-manual")):
-        folder = manual.parent
+    # Where both lie side by side, the experts' contours are the reference.
+    trees = {
+        tree.parent: tree for kind in ("auto", "manual") for tree in root.rglob(f"contours-{kind}")
+    }
+    for folder, manual in sorted(trees.items()):
         if not any(folder.rglob("*.dcm")):
-            image_folders = image_folders or {
-                patient(other): other for other in root.rglob("SC-*") if any(other.rglob("*.dcm"))
-            }
+            others = (other for other in root.rglob("*/") if any(other.rglob("*.dcm")))
+            image_folders = image_folders or {patient(other): other for other in others}
             if patient(folder) not in image_folders:
                 raise EdgeMRFError(f"{manual} has no images of the same name under {root}.")
             folder = image_folders[patient(folder)]
@@ -122,7 +160,7 @@ def _sunnybrook_cases(root: Path) -> Iterator[Callable[[], Case]]:
 def _sunnybrook(folder: Path, manual: Path) -> Case:
     case = Case(open_study(folder), "sunnybrook")
     places = {image.instance: place for place, image in case.study.sources.items()}
-    for path in sorted(manual.rglob("*contour-manual.txt")):
+    for path in sorted(manual.rglob("*contour-*.txt")):
         match = re.search(r"-(\d+)-([io])contour", path.name)
         if match and int(match[1]) in places:
             with reading(path, "a contour"):
