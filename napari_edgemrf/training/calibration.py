@@ -27,7 +27,7 @@ from .evaluation import BAD_DICE, contour_dice, reference_indices
 
 TEMPERATURE_PRIOR_SPREAD = 0.7
 QUALITY_PRIOR_SPREAD = np.array([10.0, 3.0, 3.0])
-PRIOR_STUDIES = 3
+PRIOR_STUDIES = 2
 
 
 @dataclass(frozen=True)

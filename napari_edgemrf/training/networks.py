@@ -20,7 +20,7 @@ from .volumes import Volume, completed, model_labelled, phantom_volumes, volumes
 SCHEDULES = {
     "locator": Schedule(14_000, 4e-3, decay=0.7),
     "first": Schedule(21_000, 3e-3, decay=0),
-    "second": Schedule(32_000, 3e-3, decay=1),
+    "second": Schedule(20_000, 3e-3, decay=1),
     "tuning": Schedule(2_000, 6e-4, decay=0.7),
 }
 PHANTOMS = 24
