@@ -47,7 +47,7 @@ class Canvas:
         self.stack = StackLayer(viewer, image)
         viewer.mouse_drag_callbacks.append(self._on_mouse)
         viewer.dims.events.ndisplay.connect(self._on_display)
-        viewer.grid.events.enabled.connect(self._keep_together)
+        viewer.canvas.grid.events.enabled.connect(self._keep_together)
 
     @property
     def place(self) -> tuple[int, int]:
@@ -123,7 +123,7 @@ class Canvas:
         if self._on_mouse in self.viewer.mouse_drag_callbacks:
             self.viewer.mouse_drag_callbacks.remove(self._on_mouse)
         self.viewer.dims.events.ndisplay.disconnect(self._on_display)
-        self.viewer.grid.events.enabled.disconnect(self._keep_together)
+        self.viewer.canvas.grid.events.enabled.disconnect(self._keep_together)
         for layer in [*self._layers.values(), self.stack.close()]:
             if layer is not None and layer in self.viewer.layers:
                 self.viewer.layers.remove(layer)
@@ -145,8 +145,8 @@ class Canvas:
             self._flat_slice = index
 
     def _keep_together(self) -> None:
-        if self.viewer.grid.enabled and abs(self.viewer.grid.stride) == 1:
-            self.viewer.grid.stride = len(self._layers) + 2
+        if self.viewer.canvas.grid.enabled and abs(self.viewer.canvas.grid.stride) == 1:
+            self.viewer.canvas.grid.stride = len(self._layers) + 2
 
     def _layer(self, name: str, create: bool) -> Any:
         if name in self._layers and self._layers[name] in self.viewer.layers:
