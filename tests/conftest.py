@@ -1,4 +1,5 @@
 import os
+import threading
 from pathlib import Path
 
 import pytest
@@ -15,6 +16,11 @@ settings.load_profile("quick")
 def own_state_folder(tmp_path_factory, monkeypatch):
     """No test sees the user's autosaves and remembered paths, or another test's."""
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
+    yield
+    # An editor that is still solving would autosave into the next test's folder.
+    for thread in threading.enumerate():
+        if thread.name == "edgemrf-worker":
+            thread.join(60)
 
 
 @pytest.fixture(scope="session")
