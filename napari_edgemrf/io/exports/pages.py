@@ -12,7 +12,7 @@ def _template(name: str) -> Any:
     import jinja2
 
     loader = jinja2.PackageLoader(__package__)
-    return jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True).get_template(name)
+    return jinja2.Environment(loader=loader, autoescape=True).get_template(name)
 
 
 def render(page: str, before: str = "", /, **facts: Any) -> str:
