@@ -24,6 +24,7 @@ READER_SCATTER = {
 BAD_AREA_ERROR = 0.3
 """How far the area of a contour with a Dice under 0.85 is off, as a share."""
 SIGMAS = 1.645
+WIDEST_STEP = 1.5
 PREFIXES = {"endo": "", "rv": "rv_"}
 
 
@@ -41,11 +42,14 @@ def slice_ml(work: Work, name: str) -> Array:
     """(frame, slice): what each slice of a structure is worth if it counts whole.
 
     One with no contour, or a collapsed one between two others, is as large as its neighbours.
+    One just past an end is not much larger than the last: its outline may be of fat or an atrium.
     """
     areas, counts = area_px(work, name), work.of(name).share > 0
     padded = np.pad(areas * counts, ((0, 0), (1, 1)))
     before, after = padded[:, :-2], padded[:, 2:]
-    likely = np.where(areas > 0, np.minimum(before, after), 0.7 * np.maximum(before, after))
+    larger = np.maximum(before, after)
+    areas = np.where(counts | (larger == 0), areas, np.minimum(areas, WIDEST_STEP * larger))
+    likely = np.where(areas > 0, np.minimum(before, after), 0.7 * larger)
     return np.asarray(np.maximum(areas, likely) * ml_per_pixel(work.acquisition))
 
 

@@ -9,6 +9,7 @@ from robustness import ef_changes
 
 import napari_edgemrf as em
 from napari_edgemrf.analysis.indices import interval_names
+from napari_edgemrf.analysis.intervals import slice_ml
 
 
 @pytest.fixture(scope="module")
@@ -137,3 +138,16 @@ def test_confidence_does_not_depend_on_the_scale_of_theta(scan):
 
 def test_the_same_heart_gives_the_same_answer_however_it_is_written():
     assert max(ef_changes(em.make_phantom(10, 8, 128).study).values()) < 2
+
+
+def test_a_huge_outline_past_the_apex_is_not_worth_its_size(result):
+    endo = result.of("endo")
+    past = np.flatnonzero(endo.share.any(axis=0))[-1]
+    outlines, share, error = endo.outlines.copy(), endo.share.copy(), endo.share_error.copy()
+    outlines[:, past], share[:, past], error[:, past] = outlines[0, 2], 0, 0.25
+    share[:, past - 1] = 1
+    changed = replace(endo, outlines=outlines, share=share, share_error=error)
+    doubtful = replace(result, contours={**result.contours, "endo": changed})
+    worth = slice_ml(doubtful, "endo")
+    assert worth[:, past] == pytest.approx(np.minimum(1.5 * worth[:, past - 1], worth[0, 2]))
+    assert worth[result.key_frames[1], past] < worth[0, 2] / 2
