@@ -1,4 +1,4 @@
-"""From a slider or a drag to the drawn contour, in napari and in the notebook. Last line: JSON.
+"""From a slider, a drag or a tile to the screen, in napari and in the notebook. Last line: JSON.
 
 Usage: [xvfb-run -a] interaction.py [napari] [notebook] [FRAMES SLICES SIZE]
 The study is a phantom of 25 frames × 12 slices × 256 × 256 unless another size is given.
@@ -18,6 +18,37 @@ SIZE = tuple(int(word) for word in sys.argv[1:] if word.isdecimal()) or (25, 12,
 MOVES = 40
 
 
+def of_overview(desktop):
+    from desktop import pause, wait_until
+
+    overview, paints = desktop.session.overview, []
+    paint = overview.paintEvent
+
+    def timed_paint(event):
+        paint(event)
+        badges = [badge for tiles in overview.rows.values() for t in tiles for badge in t.badges]
+        paints.append((time.perf_counter(), [badge.text for badge in badges]))
+
+    overview.paintEvent = timed_paint
+    overview.update()
+    pause(1)
+    clicks = []
+    for _ in range(MOVES // 2):
+        before, start = paints[-1][1], time.perf_counter()
+        desktop.click_overview("ED", 3, "endo")
+        wait_until(lambda before=before: paints[-1][1] != before)
+        clicks.append(1000 * (paints[-1][0] - start))
+        desktop.session.editor.undo()
+        desktop.settle()
+        pause(1)
+    paints.clear()
+    overview.toggle_play()
+    pause(3)
+    overview.toggle_play()
+    rate = (len(paints) - 1) / (paints[-1][0] - paints[0][0])
+    return {"napari_tile_ms": np.median(clicks), "napari_overview_frames_per_s": rate}
+
+
 def in_napari():
     import napari
     from desktop import Desktop, pause
@@ -29,6 +60,8 @@ def in_napari():
     bench = desktop.bench
     desktop.session.show(Opened(em.make_phantom(*SIZE).study).layer_data())
     desktop.settle()
+    overview_figures = of_overview(desktop)
+    desktop.session.overview.hide()
     beats = []
     heart = QTimer(interval=5, timeout=lambda: beats.append(time.perf_counter()))
     heart.start()
@@ -77,7 +110,7 @@ def in_napari():
         loop.exec()
     bare = 2 * count / (time.perf_counter() - began)
     desktop.viewer.close()
-    return {
+    return overview_figures | {
         "napari_slider_ms": np.median(slides),
         "napari_drag_ms": np.median(drags),
         "napari_longest_block_ms": max(1000 * np.diff(beats).max(), *strides),
@@ -87,8 +120,8 @@ def in_napari():
 
 
 MEASURE_IN_BROWSER = """async (root, moves) => {
-    const canvas = root.querySelector("canvas");
-    const shape = () => String(canvas.picture.walls(canvas.frame)[0].map((point) => point[0]));
+    const canvas = root.querySelector("canvas.picture");
+    const shape = () => String(canvas.picture.walls(canvas.frame).endo.map((point) => point[0]));
     const painted = () => new Promise((done) => requestAnimationFrame(done));
     const drawn = () => new Promise((go) => canvas.addEventListener("drawn", go, { once: true }));
     async function latency(act) {
@@ -107,7 +140,7 @@ MEASURE_IN_BROWSER = """async (root, moves) => {
     }
     slider.dispatchEvent(new Event("change"));
     await new Promise((done) => setTimeout(done, 2000));
-    const [x, y] = canvas.picture.toScreen(canvas.picture.walls(canvas.frame)[0][10]);
+    const [x, y] = canvas.picture.toScreen(canvas.picture.walls(canvas.frame).endo[10]);
     const at = (step) => ({ offsetX: x - step, offsetY: y - step, pointerId: 1, button: 0 });
     canvas.onpointerdown(at(0));
     const drags = [];
@@ -115,13 +148,25 @@ MEASURE_IN_BROWSER = """async (root, moves) => {
         drags.push(await latency(() => canvas.onpointermove(at(2 + i / 2))));
     }
     canvas.onpointerup(at(0));
-    const play = root.querySelector("button");
+    await new Promise((done) => setTimeout(done, 2000));
+    const badges = () => [...root.querySelectorAll(".overview .badge")];
+    const words = () => badges().map((badge) => badge.textContent).join();
+    const tiles = [];
+    for (let i = 0; i < moves / 2; i++) {
+        const [before, start] = [words(), performance.now()];
+        badges()[12].click();
+        while (words() === before) await painted();
+        tiles.push(performance.now() - start);
+        await new Promise((done) => setTimeout(done, 600));
+    }
+    const buttons = [...root.querySelectorAll("button")];
+    const play = buttons.findLast((button) => button.textContent === "Play");
     play.click();
     await drawn();
     const start = performance.now();
     for (let i = 0; i < 75; i++) await drawn();
     play.click();
-    return [slides, drags, 75000 / (performance.now() - start)];
+    return [slides, drags, tiles, 75000 / (performance.now() - start)];
 }"""
 
 
@@ -130,10 +175,11 @@ def in_notebook():
 
     cell = f"import napari_edgemrf as em\nem.view(em.make_phantom{SIZE}.study)"
     with tempfile.TemporaryDirectory() as folder, jupyterlab(Path(folder), [cell]) as lab:
-        slides, drags, playing = lab.viewer()[0].evaluate(MEASURE_IN_BROWSER, MOVES)
+        slides, drags, tiles, playing = lab.viewer()[0].evaluate(MEASURE_IN_BROWSER, MOVES)
     return {
         "notebook_slider_ms": np.median(slides),
         "notebook_drag_ms": np.median(drags),
+        "notebook_tile_ms": np.median(tiles),
         "notebook_frames_per_s": playing,
     }
 

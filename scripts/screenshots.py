@@ -33,6 +33,7 @@ def of_napari():
     desktop.settle()
     bench.show_tab(bench.results)
     shot(2).save(IMAGES / "workbench.png", optimize=True)
+    desktop.click_overview("ED", 4)
 
     movie = []
     for frame in [*range(20), *range(5)]:
@@ -56,7 +57,7 @@ def of_napari():
         IMAGES / "correcting.gif", save_all=True, append_images=movie[1:], duration=110, loop=0
     )
 
-    bench.results.view.value = "Bullseye"
+    bench.results.view.value = "Wall by segment"
     for name, panels in [
         ("tabs", (bench.study, bench.correct, bench.theta)),
         ("why", (bench.results, bench.why)),
@@ -73,7 +74,7 @@ def of_notebook(folder):
     from browser import jupyterlab
 
     with jupyterlab(
-        folder, ["import napari_edgemrf as em\nem.view(em.sample())"], height=1000
+        folder, ["import napari_edgemrf as em\nem.view(em.sample())"], height=1400
     ) as lab:
         root, _ = lab.viewer()
         for theme in ("Light", "Dark"):

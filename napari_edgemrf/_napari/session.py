@@ -199,6 +199,7 @@ class Session(QObject):
             self.canvas.stack.follow(editor.latest if update.settled else None)
         if update.settled or not editor.latest:
             self.overview.show_result(editor.latest, is_new_study=not self._framed)
+            self.overview.repaint()  # before the panels, which take longer
         if update.result and not self._framed:
             self._framed = True
             self.canvas.zoom_to_heart()

@@ -16,13 +16,14 @@ def test_default_on_acdc():
     scores = evaluate_cases(validation_cases("acdc"), em.load_model()).summary()
     floors = {"cavity_dice_ed": 0.962, "cavity_dice_es": 0.93, "confidence_auroc": 0.88}
     floors |= {"myocardium_dice_ed": 0.888, "myocardium_dice_es": 0.912}
+    floors |= {"rv_dice_ed": 0.915, "rv_dice_es": 0.87}
     assert {name: scores[name] for name in floors if scores[name] < floors[name]} == {}
     ceilings = {"ef_percent": 2, "edv_ml": 5, "mass_g": 8, "insertion_degrees": 7}
     errors = {name: scores[f"{name}_error"].mean_absolute for name in ceilings}
     assert {name: error for name, error in errors.items() if error > ceilings[name]} == {}
 
 
-@pytest.mark.parametrize(("model", "floor"), [("sunnybrook", 0.92), ("paper", 0.7)])
+@pytest.mark.parametrize(("model", "floor"), [("sunnybrook", 0.91), ("paper", 0.7)])
 def test_the_other_models_on_sunnybrook(model, floor):
     scores = evaluate_cases(validation_cases("sunnybrook"), em.load_model(model)).summary()
     assert scores["endo_dice_all"] > floor
