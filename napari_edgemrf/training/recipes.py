@@ -99,13 +99,17 @@ def train(
 
 
 def _errors(model: Model, cases: Sequence[Case]) -> tuple[float, float]:
-    """The mean distance of the contours in mm, and the mean error of the ejection fraction."""
+    """The distance of the contours in mm, and the mean error of the ejection fraction.
+
+    The structures' distances are pooled by their squares. One that a reader left as it was is 0 mm
+    from the model that drew it, and a slight drift there must not outweigh what was corrected.
+    """
     scores = evaluate_cases(cases, model).summary()
     distances = [
         v for name, v in scores.items() if name.endswith("_apd_mm") and isinstance(v, float)
     ]
     fraction = getattr(scores.get("ef_percent_error"), "mean_absolute", np.nan)
-    return float(np.mean(distances or np.inf)), float(fraction)
+    return float(np.sqrt(np.mean(np.square(distances or np.inf)))), float(fraction)
 
 
 def rebuild(
