@@ -6,11 +6,26 @@ import numpy as np
 
 from ..arrays import Array
 from ..data.study import Study
+from .anatomy import (
+    BLOOD,
+    FAT,
+    LIVER,
+    LUNG,
+    MUSCLE,
+    Anatomy,
+    contraction,
+    ellipse,
+    oval,
+    paint,
+    papillary_radius_mm,
+    right_bulge,
+    right_width_mm,
+    section,
+)
 
 BEAT_MS = 900.0
 POINTS = 128
 FIELD_MM = 270.0
-BLOOD, MUSCLE, FAT, LIVER, LUNG = 0.85, 0.2, 0.95, 0.33, 0.04
 
 
 @dataclass(frozen=True)
@@ -34,18 +49,6 @@ class Phantom:
     papillary_mm2: Array
 
 
-@dataclass(frozen=True)
-class _Anatomy:
-    radius_mm: float = 27.0
-    wall_mm: float = 8.0
-    shortening: float = 0.33
-    descent_mm: float = 6.0
-    oval: float = 0.04
-    papillary: float = 1.0
-    tissue: float = 1.0
-    noise: float = 0.022
-
-
 def make_phantom(
     frames: int = 20, slices: int = 10, size: int = 192, *, seed: int | None = None
 ) -> Phantom:
@@ -57,9 +60,9 @@ def make_phantom(
     from scipy.ndimage import gaussian_filter, zoom
 
     rng = np.random.default_rng(0 if seed is None else [1, seed])
-    heart = _Anatomy()
+    heart = Anatomy()
     if seed is not None:
-        heart = _Anatomy(
+        heart = Anatomy(
             *rng.uniform([19, 5, 0.1, 3, 0, 0, 0, 0.005], [36, 13, 0.42, 13, 0.09, 1.3, 1.4, 0.05])
         )
     pixel_mm, slice_mm = FIELD_MM / size, 100 / max(slices, 5)
@@ -79,9 +82,9 @@ def make_phantom(
         body = _chest(y, x, depth_mm, texture.astype(np.float32), heart.tissue)
         breath_mm = rng.normal(0, 0.7, 2)
         for frame in range(frames):
-            squeeze = _contraction(frame / frames)
+            squeeze = contraction(frame / frames)
             center = np.array([2 - 1.5 * squeeze, 10 - 2.5 * squeeze + 0.04 * depth_mm]) + breath_mm
-            cut = _section(heart, depth_mm, squeeze)
+            cut = section(heart, depth_mm, squeeze)
             image = body.copy()
             box = tuple(slice(*np.searchsorted(axis, [mm - 100, mm + 70])) for mm in center)
             dy, dx = y[box[0]] - float(center[0]), x[:, box[1]] - float(center[1])
@@ -91,12 +94,12 @@ def make_phantom(
             centers[frame, index] = center / pixel_mm + (size - 1) / 2
             for wall, radius in enumerate(cut[:2]):
                 if radius > 0 and not cut[2]:
-                    outline = (radius * _oval(heart, angles))[:, None] * directions
+                    outline = (radius * oval(heart, angles))[:, None] * directions
                     walls[wall, frame, index] = centers[frame, index] + outline / pixel_mm
             if (crescent := _right_ventricle(heart, cut, squeeze)) is not None:
                 walls[2, frame, index] = centers[frame, index] + crescent / pixel_mm
             if cut[1] and not cut[2]:
-                papillary_mm2[frame, index] = 2 * np.pi * _papillary_mm(heart, cut[3]) ** 2
+                papillary_mm2[frame, index] = 2 * np.pi * papillary_radius_mm(heart, cut[3]) ** 2
     study = Study(
         images, (slice_mm, pixel_mm, pixel_mm), name="phantom", frame_ms=max(BEAT_MS / frames, 1)
     )
@@ -106,78 +109,31 @@ def make_phantom(
     return Phantom(study, endo, epi, (slices // 2, row, col), insertions, rv, papillary_mm2)
 
 
-def _contraction(phase: float) -> float:
-    """0 at end-diastole, 1 at end-systole, then rapid filling, a pause and the atrial kick."""
-    knots, values = [0, 0.35, 0.65, 0.8, 1], [0, 1, 0.2, 0.17, 0]
-    piece = int(np.searchsorted(knots, phase, side="right")) - 1
-    eased = (1 - np.cos(np.pi * (phase - knots[piece]) / (knots[piece + 1] - knots[piece]))) / 2
-    return float(values[piece] + eased * (values[piece + 1] - values[piece]))
-
-
-def _section(heart: _Anatomy, depth_mm: float, squeeze: float) -> tuple[float, float, bool, float]:
-    """Cavity and outer radius, whether the cut is above the valve, and its level from 0 to 1."""
-    base_mm, apex_mm = -7 + heart.descent_mm * squeeze, 78.0
-    level = max(depth_mm - base_mm, 0) / (apex_mm - base_mm)
-    relaxed = heart.radius_mm * max(1 - level**3, 0) ** 0.5
-    outer = (heart.radius_mm + heart.wall_mm) * max(1 - (level / 1.09) ** 3, 0) ** 0.5
-    cavity = relaxed * (1 - heart.shortening * squeeze)
-    # Muscle keeps its volume, so the wall thickens as the cavity narrows.
-    outer = ((outer**2 - relaxed**2) * (1 + 0.1 * squeeze) + cavity**2) ** 0.5
-    return cavity if cavity > 3 else 0.0, outer if level < 1 else 0.0, depth_mm < base_mm, level
-
-
-def _oval(heart: _Anatomy, angle: Array) -> Array:
-    return np.asarray(1 - heart.oval * (np.cos(2 * angle - 0.4) - 0.3 * np.sin(3 * angle)))
-
-
-def _papillary_mm(heart: _Anatomy, level: float) -> float:
-    return float(4.2 * heart.papillary * max(1 - ((level - 0.5) / 0.3) ** 2, 0) ** 0.5)
-
-
-def _bulge(angle: Array) -> Array:
-    turn = (angle - np.radians(190) + np.pi) % (2 * np.pi) - np.pi
-    return np.asarray(np.sqrt(np.clip(1 - (turn / np.radians(60)) ** 2, 0, 1)))
-
-
-def _right_width_mm(squeeze: float, level: float) -> float:
-    return 30 * (1 - 0.35 * squeeze) * max(1 - level**2 / 0.85, 0)
-
-
 def _right_ventricle(
-    heart: _Anatomy, cut: tuple[float, float, bool, float], squeeze: float
+    heart: Anatomy, cut: tuple[float, float, bool, float], squeeze: float
 ) -> Array | None:
     """Its outline in mm from the centre: along the free wall, and back along the septum."""
     _, outer, above_valve, level = cut
-    width = _right_width_mm(squeeze, level)
+    width = right_width_mm(squeeze, level)
     if above_valve or not outer or width < 4:
         return None
     angles = np.radians(190 - 60 * np.cos(np.linspace(0, np.pi, POINTS // 2)))
-    radii = np.r_[outer + _bulge(angles) * width, np.full(len(angles), outer)]
+    radii = np.r_[outer + right_bulge(angles) * width, np.full(len(angles), outer)]
     angles = np.r_[angles, angles[::-1]]
     directions = np.stack([np.sin(angles), np.cos(angles)], axis=-1)
-    return np.asarray((radii * _oval(heart, angles))[:, None] * directions)
-
-
-def _paint(image: Array, inside_mm: Array, value: Array | float, edge_mm: float = 2.0) -> None:
-    """Blend `value` in where the signed distance `inside_mm` is positive."""
-    image += np.clip(0.5 + inside_mm / edge_mm, 0, 1) * (value - image)
-
-
-def _ellipse(y: Array, x: Array, half_height: float, half_width: float) -> Array:
-    reach = np.sqrt((y / half_height) ** 2 + (x / half_width) ** 2)
-    return np.asarray((1 - reach) * min(half_height, half_width))
+    return np.asarray((radii * oval(heart, angles))[:, None] * directions)
 
 
 def _chest(y: Array, x: Array, depth_mm: float, texture: Array, tissue: float) -> Array:
     image = np.zeros(texture.shape, np.float32)
-    skin = _ellipse(y - 42, x - 34, 132, 142) + 3 * texture
+    skin = ellipse(y - 42, x - 34, 132, 142) + 3 * texture
     layers: dict[int, Array | float] = {0: FAT, 9: MUSCLE + 0.1 * texture, 22: 0.6, 26: LUNG}
     for inset_mm, value in layers.items():
-        _paint(image, skin - inset_mm, value)
-    _paint(image, np.minimum(6 * (texture - 0.55), skin - 30), 0.4)
-    dome = _ellipse(y - 103 + 0.12 * depth_mm, x + 25, 66, 105) + 4 * texture
-    _paint(image, np.minimum(dome, skin - 24), LIVER + 0.1 * texture)
-    _paint(image, _ellipse(y - 70, x - 62, 20, 26) + 6 * texture, 0.6 + 0.3 * texture)
+        paint(image, skin - inset_mm, value)
+    paint(image, np.minimum(6 * (texture - 0.55), skin - 30), 0.4)
+    dome = ellipse(y - 103 + 0.12 * depth_mm, x + 25, 66, 105) + 4 * texture
+    paint(image, np.minimum(dome, skin - 24), LIVER + 0.1 * texture)
+    paint(image, ellipse(y - 70, x - 62, 20, 26) + 6 * texture, 0.6 + 0.3 * texture)
     return image * min(tissue, 1.2)
 
 
@@ -185,36 +141,36 @@ def _draw_heart(
     image: Array,
     y: Array,
     x: Array,
-    heart: _Anatomy,
+    heart: Anatomy,
     cut: tuple[float, float, bool, float],
     squeeze: float,
     pixel_mm: float,
 ) -> None:
     cavity, outer, above_valve, level = cut
     if not outer:
-        _paint(image, _ellipse(y, x, 14, 18), 0.5 * heart.tissue, 12)
+        paint(image, ellipse(y, x, 14, 18), 0.5 * heart.tissue, 12)
         return
     edge_mm = max(1.4 * pixel_mm, 1.5)
     angle = np.arctan2(y, x)
-    reach = np.sqrt(y**2 + x**2) / _oval(heart, angle)
+    reach = np.sqrt(y**2 + x**2) / oval(heart, angle)
     # The right ventricle is a crescent on the septum, between the insertion points.
-    bulge = _bulge(angle)
-    free_wall = outer + bulge * _right_width_mm(squeeze, level)
-    _paint(image, free_wall + 4 + 2 * np.sin(angle - 2.5) - reach, 0.7 * heart.tissue, 2.5)
-    _paint(image, free_wall + 3 * bulge**0.3 - reach, MUSCLE, edge_mm)
-    _paint(image, np.minimum(free_wall - reach, 40 * bulge - 1), 0.92 * BLOOD, edge_mm)
+    bulge = right_bulge(angle)
+    free_wall = outer + bulge * right_width_mm(squeeze, level)
+    paint(image, free_wall + 4 + 2 * np.sin(angle - 2.5) - reach, 0.7 * heart.tissue, 2.5)
+    paint(image, free_wall + 3 * bulge**0.3 - reach, MUSCLE, edge_mm)
+    paint(image, np.minimum(free_wall - reach, 40 * bulge - 1), 0.92 * BLOOD, edge_mm)
     if above_valve:
-        _paint(image, outer - reach, 0.45, edge_mm)
+        paint(image, outer - reach, 0.45, edge_mm)
         for row, col, height, width in [(9, 9, 21, 27), (-20, -14, 14, 14)]:
-            chamber = _ellipse(y - row, x - col, height, width) + 1.5 * squeeze
-            _paint(image, chamber + 2, MUSCLE, edge_mm)
-            _paint(image, chamber, 0.9 * BLOOD, edge_mm)
+            chamber = ellipse(y - row, x - col, height, width) + 1.5 * squeeze
+            paint(image, chamber + 2, MUSCLE, edge_mm)
+            paint(image, chamber, 0.9 * BLOOD, edge_mm)
         return
-    _paint(image, outer - reach, MUSCLE, edge_mm)
+    paint(image, outer - reach, MUSCLE, edge_mm)
     if cavity:
-        _paint(image, cavity - reach, BLOOD * (1 - 0.15 * level**2), edge_mm)
-    papillary_mm = _papillary_mm(heart, level)
+        paint(image, cavity - reach, BLOOD * (1 - 0.15 * level**2), edge_mm)
+    papillary_mm = papillary_radius_mm(heart, level)
     if papillary_mm > 0.5:
         for bearing in np.radians([-35, 70]):
             row, col = 0.66 * cavity * np.array([np.sin(bearing), np.cos(bearing)])
-            _paint(image, _ellipse(y - row, x - col, papillary_mm, papillary_mm), MUSCLE, edge_mm)
+            paint(image, ellipse(y - row, x - col, papillary_mm, papillary_mm), MUSCLE, edge_mm)
