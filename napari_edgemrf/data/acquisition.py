@@ -19,6 +19,7 @@ MAX_SHAPE = {"frames": 2000, "slices": 128, "rows": 2048, "columns": 2048}
 MAX_PIXELS = 2**32
 MIN_SIDE = 16
 PIXEL_RANGE_MM = (0.05, 10.0)
+_FAR = 1000
 
 
 def check_shape(shape: Sequence[int], name: object) -> None:
@@ -150,6 +151,17 @@ class Acquisition(Checked):
     def plane(self, index: int) -> Plane:
         """The place of a slice in the patient."""
         return self.planes[index] if self.planes else Plane.of_slice(self.grid_affine, index)
+
+    def stack_position(self, places: Array) -> Array:
+        """Where (..., 3) places lie along the stack. Slice `z` spans `z` to `z + 1`."""
+        count, first = self.shape[1], self.plane(0)
+        heights = first.height(np.array([self.plane(z).origin for z in range(count)]))
+        steps = np.gradient(heights) if count > 1 else np.ones(1)
+        # The end slices' spacing goes on beyond the stack.
+        heights = np.r_[heights[0] - _FAR * steps[0], heights, heights[-1] + _FAR * steps[-1]]
+        positions = np.r_[-_FAR, np.arange(count), count - 1 + _FAR] + 0.5
+        order = np.argsort(heights)
+        return np.asarray(np.interp(first.height(places), heights[order], positions[order]))
 
     def to_source(self, index: int, points: Array) -> Array:
         """(..., 2) points of a slice, in the pixels of its images as they were stored."""

@@ -38,7 +38,7 @@ class Study(Opaque):
     pixels : the array behind `images`, which is quicker to index one image at a time
     series : the `series=` that chose the stack
     sources : for DICOM, {(frame, slice): header of the image}
-    views : other cines of the same exam, such as long-axis ones, by name
+    views : the exam's long-axis cines by name, each a study of one slice
     """
 
     def __init__(

@@ -7,6 +7,7 @@ import numpy as np
 from ..arrays import Array
 
 Vector = tuple[float, float, float]
+ACROSS_COSINE = 0.45
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,20 @@ class Plane:
         col_step, row_step, slice_step, origin = affine[:3].T
         vectors = origin + index * slice_step, row_step, col_step
         return cls(*(tuple(vector.tolist()) for vector in vectors))
+
+    @property
+    def normal(self) -> Array:
+        """The unit vector across the plane."""
+        normal = np.cross(self.row_step, self.col_step)
+        return np.asarray(normal / np.linalg.norm(normal))
+
+    def height(self, places: Array) -> Array:
+        """How far each (..., 3) place lies from the plane, along its normal."""
+        return np.asarray((places - np.array(self.origin)) @ self.normal)
+
+    def lies_across(self, other: "Plane") -> bool:
+        """Whether two planes meet at about a right angle, as a long axis meets a short one."""
+        return bool(abs(self.normal @ other.normal) < ACROSS_COSINE)
 
     def to_patient(self, points: Array) -> Array:
         """(..., 2) points of (row, col) as (..., 3) places in the patient."""

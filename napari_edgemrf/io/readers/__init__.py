@@ -12,20 +12,14 @@ from ...data.checking import checking_arguments
 from ...data.study import Study
 from ...errors import FileError
 from .array_files import read_npy, read_ome_zarr, read_tiff, read_york, study_from_array
-from .nifti_folders import is_mask, is_nifti, nifti_studies, read_files
+from .nifti_folders import is_mask, is_nifti, nifti_studies, read_cine, read_files
 
 __all__ = ["holds_dicom", "is_study_file", "open_study", "study_from_array", "study_name"]
 
 
-def _read_nifti(path: Path) -> Study:
-    from .nifti import read_nifti
-
-    return read_nifti(path)
-
-
 READERS: dict[str, Callable[[Path], Study]] = {
-    ".nii": _read_nifti,
-    ".nii.gz": _read_nifti,
+    ".nii": read_cine,
+    ".nii.gz": read_cine,
     ".mat": read_york,
     ".npy": read_npy,
     ".tif": read_tiff,

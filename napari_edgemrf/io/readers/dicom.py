@@ -1,5 +1,6 @@
 """A DICOM export as a study."""
 
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,7 @@ import numpy as np
 from ...arrays import Array
 from ...data.acquisition import check_shape
 from ...data.study import Study
-from ...errors import FileError
+from ...errors import EdgeMRFError, FileError
 from .dicom_frames import Timeline, align_frames
 from .dicom_headers import read_headers
 from .dicom_pixels import decode
@@ -18,6 +19,7 @@ from .dicom_stacks import (
     SliceCine,
     Stack,
     choose_stack,
+    long_axis_cines,
     normal_of,
     same_grid,
     usual_image,
@@ -106,7 +108,24 @@ def read_dicom(path: Path, series: str | None = None) -> Study:
         for frame, image in frames.items()
     }
     _check_order(study, timeline, path)
+    for name, cine in long_axis_cines(headers, stack).items():
+        with suppress(EdgeMRFError):  # a view that cannot be used must not refuse the study
+            study.views[name] = _view(cine, path)
     return study
+
+
+def _view(cine: SliceCine, path: Path) -> Study:
+    first, timeline = cine[0], align_frames([cine], path)
+    (images,), shape = timeline.images, (timeline.frames, 1, *first.size)
+    return Study(
+        LazySlices(shape, np.float32, lambda _: decode(images, timeline.frames, np.float32)),
+        first.pixel_mm and (first.thickness_mm or 8, *first.pixel_mm),
+        name=first.description,
+        planes=[first.plane],
+        timing=timeline.timing,
+        frame_ms=timeline.frame_ms,
+        beat_ms=timeline.beat_ms,
+    )
 
 
 def _without_strays(stack: Stack) -> tuple[list[list[SliceCine]], list[str]]:

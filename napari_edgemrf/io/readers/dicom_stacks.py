@@ -116,6 +116,26 @@ def choose_stack(headers: list[Header], series: str | None, path: Path) -> Stack
     return stack
 
 
+def long_axis_cines(headers: list[Header], stack: Stack) -> dict[str, SliceCine]:
+    """By name, the exam's cines that lie across a stack. Of repeats, it is the last."""
+    ours = stack.first
+    facing = {image.orientation: image for image in headers}
+    across = {
+        orientation
+        for orientation, image in facing.items()
+        if ours.plane and image.plane and image.plane.lies_across(ours.plane)
+    }
+    images = [
+        image
+        for image in headers
+        if image.orientation in across and image.exam == ours.exam
+        if image.is_derived <= ours.is_derived and not _sounds_other(image)
+    ]
+    groups = [group for group in _parallel(images) if group.is_cine]
+    each = [Stack(group.normal, repeats[-1:]) for group in groups for repeats in group.slices()]
+    return {name: single.cines[0] for name, single in _named(each).items()}
+
+
 def _take_from(other: Stack, stack: Stack) -> None:
     """Add the cines of a few other slices that carry a stack on, and note the parallel rest."""
     ours, theirs = stack.first, other.first

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -61,14 +62,44 @@ def nifti_studies(paths: Iterable[Path]) -> dict[str, list[Path]]:
 
 def read_files(paths: list[Path]) -> Study:
     """Open one of `nifti_studies`, with the body size from ACDC's `Info.cfg` if there is one."""
-    from .nifti import read_nifti
-
     cfg = paths[0].with_name("Info.cfg")
     with reading(cfg, "text"):
         text = cfg.read_text("utf-8-sig") if cfg.exists() else ""
     pairs = re.findall(r"(\w+)\s*:\s*(\d+\.?\d*)\s", text.lower() + "\n")
     info = {key: float(value) or None for key, value in pairs}
-    return read_nifti(*paths).with_facts(height_cm=info.get("height"), weight_kg=info.get("weight"))
+    study = read_cine(*paths)
+    return study.with_facts(height_cm=info.get("height"), weight_kg=info.get("weight"))
+
+
+def read_cine(*paths: Path) -> Study:
+    """Open a study's files, with the long-axis cines that are named like them as its views."""
+    from .nifti import read_nifti
+
+    study, subject = read_nifti(*paths), _subject(paths[0])
+    if not re.search(_SHORT_AXIS, paths[0].name, re.I):
+        return study
+    for path in sorted(filter(is_nifti, paths[0].parent.iterdir())):
+        if re.search(_LONG_AXIS, path.name, re.I) and _subject(path) == subject:
+            with suppress(EdgeMRFError):  # a view that cannot be used must not refuse the study
+                view = read_nifti(path)
+                plane = view.acquisition.plane(0)
+                if view.shape[1] == 1 and plane.lies_across(study.acquisition.plane(0)):
+                    # The rest of a file's name may be the patient's.
+                    view.name = "-".join(filter(_names_axis, _words(path)))
+                    study.views[view.name] = view
+    return study
+
+
+def _words(path: Path) -> list[str]:
+    return re.split(r"[_.-]", re.sub(_ENDING, "", path.name.lower()))
+
+
+def _names_axis(word: str) -> bool:
+    return bool(re.search(f"{_LONG_AXIS}|{_SHORT_AXIS}", word))
+
+
+def _subject(path: Path) -> list[str]:
+    return [word for word in _words(path) if not _names_axis(word)]
 
 
 def _naturally(path: Path) -> list[Any]:
