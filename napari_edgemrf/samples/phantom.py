@@ -13,6 +13,9 @@ from .anatomy import (
     LUNG,
     MUSCLE,
     Anatomy,
+    base_mm,
+    cavity_ml,
+    center_mm,
     contraction,
     ellipse,
     oval,
@@ -22,6 +25,7 @@ from .anatomy import (
     right_width_mm,
     section,
 )
+from .long_axis import views
 
 BEAT_MS = 900.0
 POINTS = 128
@@ -38,6 +42,8 @@ class Phantom:
     center : (slice, row, col) of a point in the cavity on frame 0
     insertions : angles of the anterior and inferior insertion points, as in `polar`
     papillary_mm2 : (frame, slice) area of the papillary muscles
+    volume_ml, valve : on each frame, the cavity's volume, and the place of the valve as a
+        fractional slice
     """
 
     study: Study
@@ -47,6 +53,8 @@ class Phantom:
     insertions: tuple[float, float]
     rv: Array
     papillary_mm2: Array
+    volume_ml: Array
+    valve: Array
 
 
 def make_phantom(
@@ -55,7 +63,8 @@ def make_phantom(
     """Draw a cine from base to apex, with end-diastole on frame 0.
 
     It has papillary muscles, a right ventricle, an atrium, lung, liver, chest wall, coil shading,
-    noise and in-plane drift. With no `seed` it is the sample; a seed draws another anatomy.
+    noise and in-plane drift, and two long-axis views of its descending valve.
+    With no `seed` it is the sample; a seed draws another anatomy.
     """
     from scipy.ndimage import gaussian_filter, zoom
 
@@ -66,6 +75,7 @@ def make_phantom(
             *rng.uniform([19, 5, 0.1, 3, 0, 0, 0, 0.005], [36, 13, 0.42, 13, 0.09, 1.3, 1.4, 0.05])
         )
     pixel_mm, slice_mm = FIELD_MM / size, 100 / max(slices, 5)
+    first_depth_mm = 36 - (slices - 1) / 2 * slice_mm
     axis = ((np.arange(size) - (size - 1) / 2) * pixel_mm).astype(np.float32)
     y, x = axis[:, None], axis[None, :]
     shading = 1 - 0.0016 * x - 0.0018 * y
@@ -77,13 +87,13 @@ def make_phantom(
     papillary_mm2 = np.zeros((frames, slices))
     centers = np.empty((frames, slices, 2))
     for index in range(slices):
-        depth_mm = 36 + (index - (slices - 1) / 2) * slice_mm
+        depth_mm = first_depth_mm + index * slice_mm
         texture = zoom(gaussian_filter(rng.normal(size=(64, 64)), 1.0), size / 64, order=1)
         body = _chest(y, x, depth_mm, texture.astype(np.float32), heart.tissue)
         breath_mm = rng.normal(0, 0.7, 2)
         for frame in range(frames):
             squeeze = contraction(frame / frames)
-            center = np.array([2 - 1.5 * squeeze, 10 - 2.5 * squeeze + 0.04 * depth_mm]) + breath_mm
+            center = center_mm(depth_mm, squeeze) + breath_mm
             cut = section(heart, depth_mm, squeeze)
             image = body.copy()
             box = tuple(slice(*np.searchsorted(axis, [mm - 100, mm + 70])) for mm in center)
@@ -103,10 +113,15 @@ def make_phantom(
     study = Study(
         images, (slice_mm, pixel_mm, pixel_mm), name="phantom", frame_ms=max(BEAT_MS / frames, 1)
     )
+    study.views = views(heart, study.acquisition, first_depth_mm)
     row, col = centers[0, slices // 2].tolist()
     insertions = (float(np.radians(250)), float(np.radians(130)))
     endo, epi, rv = walls
-    return Phantom(study, endo, epi, (slices // 2, row, col), insertions, rv, papillary_mm2)
+    squeezes = [contraction(frame / frames) for frame in range(frames)]
+    volume_ml = np.array([cavity_ml(heart, squeeze) for squeeze in squeezes])
+    valve = (np.array([base_mm(heart, each) for each in squeezes]) - first_depth_mm) / slice_mm
+    truth = insertions, rv, papillary_mm2, volume_ml, valve
+    return Phantom(study, endo, epi, (slices // 2, row, col), *truth)
 
 
 def _right_ventricle(
