@@ -9,6 +9,7 @@ from .cohort.run import segment_cohort as segment_cohort
 from .cohort.table import table as table
 from .data.edits import Drawing as Drawing
 from .data.edits import Edits as Edits
+from .data.edits import Landmarks as Landmarks
 from .data.edits import Pin as Pin
 from .data.edits import Point as Point
 from .data.model import WEIGHTS as WEIGHTS

@@ -12,7 +12,7 @@ import numpy as np
 from ..arrays import Array
 from ..data.structures import STRUCTURES, VENTRICLES
 from ..data.work import Work
-from . import intervals
+from . import intervals, valve
 from .beat import Beat, disorder
 from .doubts import doubts, overall_confidence
 from .indices import Indices
@@ -24,6 +24,7 @@ WIDEST_DOUBT = {"ef_percent": 4.0, "rv_ef_percent": 10.0}
 LABELS_APART = 3.0
 # How far the network may take the cavity to go on past the last slice of the stack.
 BEYOND_MM, BEYOND_AT_ES_MM = {"base": 6.0, "apex": 8.0}, 2.5
+VALVE_BEYOND_SLICES = 0.2
 # A right ventricle that ejects this well draws its base out of any slice that shows it at ED.
 BRISK_RV_PERCENT = 45
 DIPS = {"endo": 0.2, "epi": 0.12}
@@ -162,7 +163,10 @@ def _ends(subject: Subject) -> Findings:
     work, frame = subject.work, next(iter(subject.phases.values()))
     if "base_mm" not in work.signs or not len(held := subject.held(frame)):
         return
-    for name, last in [("base", held[0]), ("apex", held[-1])]:
+    ends = {"base": held[0], "apex": held[-1]}
+    if work.edits.valve is not None:
+        del ends["base"]
+    for name, last in ends.items():
         at_edge = last in (0, work.acquisition.shape[1] - 1)
         # Inside the stack, leaving out one doubtful slice is a decision, not an accident.
         goes_on = work.signs[f"{name}_mm"][frame, last] > BEYOND_MM[name] + 12 * (not at_edge)
@@ -171,6 +175,18 @@ def _ends(subject: Subject) -> Findings:
             yield (
                 f"The {what} to stop short of the {name}, so the volumes and the mass may be too "
                 "small and the ejection fraction wrong."
+            )
+
+
+def _valve(subject: Subject) -> Findings:
+    work, known = subject.work, subject.work.acquisition
+    if (landmarks := work.edits.valve) is not None:
+        first, last = valve.stack_ends(landmarks, known, work.centers)
+        beyond = np.fmax(-first, last - known.shape[1]).max()
+        if beyond > VALVE_BEYOND_SLICES:
+            yield (
+                f"The valve lies {beyond:.1f} slices beyond the base of the stack, so the volumes "
+                "and the mass are too small."
             )
 
 
@@ -266,11 +282,13 @@ def _interval(subject: Subject) -> Findings:
         whole = volume_ml(area_px(work, name), work.of(name).share >= 0.5, work.acquisition)
         labelled = 100 * (1 - whole[indices.es_frame] / max(whole[indices.ed_frame], 1e-9))
         apart = name == "endo" and abs(labelled - fraction) > LABELS_APART
-        if own[index] > WIDEST_DOUBT[index] or apart:
+        labels = f" The labels, which hold whole slices, give {labelled:.1f}%." * int(apart)
+        if own[index] > WIDEST_DOUBT[index] or (apart and work.edits.valve is None):
             gravest = next((each for each in doubts(work, indices) if each.structure == name), None)
-            labels = f" The labels, which hold whole slices, give {labelled:.1f}%." * int(apart)
             where = f" {gravest}" if gravest else ""
             yield f"The {VENTRICLES[name]} ejection fraction is in doubt.{labels}{where}"
+        elif apart:
+            yield f"The valve cuts through a slice, so take the volumes from the table.{labels}"
 
 
 def _within(value: float, limits: tuple[float, float]) -> bool:
@@ -286,6 +304,7 @@ Check = Callable[[Subject], Findings]
 CHECKS: tuple[Check, ...] = (_what_is_known, _timing, _images, _edge, _confidence)
 STACK_CHECKS: tuple[Check, ...] = (
     _ends,
+    _valve,
     _ejection,
     _holes,
     _taper,

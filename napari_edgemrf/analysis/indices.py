@@ -51,6 +51,8 @@ class Indices:
     time_to_peak_ms: float | None = _index("Time to peak strain", "ms")
     dispersion_ms: float | None = _index("Its spread", "ms")
     twist_degrees: float | None = _index("Twist", "°")
+    mapse_mm: float | None = _index("Mitral annular excursion", "mm")
+    long_axis_shortening_percent: float | None = _index("Long-axis shortening", "%")
     ed_frame: int | None = _index("ED frame")
     es_frame: int | None = _index("ES frame")
     ed_slices: float | None = _index("Slices at ED")

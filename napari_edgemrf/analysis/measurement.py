@@ -8,7 +8,7 @@ import numpy as np
 from ..arrays import Array
 from ..data.acquisition import Acquisition
 from ..data.work import Work, in_step
-from . import checks, intervals
+from . import checks, intervals, valve
 from .beat import Beat, beat_ms, beat_of
 from .indices import Indices
 from .regional import greatest_thickness_mm
@@ -64,6 +64,8 @@ def _numbers(work: Work, cavity: Array, beat: Beat) -> dict[str, Any]:
     }
     for name, frame in [("ed_slices", ed), ("es_slices", es)]:
         known[name] = None if frame is None else float(endo.share[frame].sum())
+    if ed is not None and (landmarks := edits.valve) is not None:
+        known |= valve.motion(landmarks, ed)
     if acquisition.shape[1] < MIN_SLICES:
         return known
 

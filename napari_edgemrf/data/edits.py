@@ -2,22 +2,27 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 
+from ..arrays import Array
 from ..errors import EdgeMRFError
+from ..geometry.planes import Vector
 from .checking import Checked, Many
 from .structures import StructureName, around, within
 
 Extent = tuple[int, int] | tuple[StructureName, int, int]
 """(structure, frame, slice), or (frame, slice) for the whole left ventricle."""
 Papillary = Literal["cavity", "mass"]
+Landmark = Literal["first hinge", "second hinge", "apex"]
+LANDMARKS: tuple[Landmark, ...] = get_args(Landmark)
 Counted = Mapping[tuple[str, int, int], bool]
 Decisions = dict[tuple[Any, ...], Any]
 
 # Adding the cavity adds the muscle around it, and dropping the muscle drops the cavity.
 _LEFT_VENTRICLE = {"added": "endo", "dropped": "epi"}
+_LISTS = ("pins", "clicks", "centers", "landmarks")
 _SINGLE = ("ed_frame", "es_frame", "insertion", "papillary")
 
 
@@ -58,6 +63,26 @@ class Point(Checked):
 
 
 @dataclass(frozen=True)
+class Landmarks(Checked):
+    """The two mitral hinges and the apex on one long-axis view, on every frame.
+
+    They are kept whole, so what a user confirmed needs neither the view nor the tracker again.
+
+    Attributes
+    ----------
+    view : its name in `Study.views`
+    places : (frame, landmark, 3) in the patient, in the order of `LANDMARKS`
+    placed : the (frame, landmark) of those that the user placed, from which the rest are tracked
+    confirmed : whether they decide the base
+    """
+
+    view: str
+    places: Many[tuple[Vector, Vector, Vector]]
+    placed: Many[tuple[int, Landmark]] = ()
+    confirmed: bool = False
+
+
+@dataclass(frozen=True)
 class Edits(Checked):
     """A user's corrections.
 
@@ -71,6 +96,7 @@ class Edits(Checked):
     ed_frame, es_frame : in place of the frames of largest and smallest volume
     insertion : the anterior right-ventricular insertion point
     papillary : what the papillary muscles count as, in place of what `segment` was told
+    landmarks : the mitral hinges and the apex, for each long-axis view that the user worked on
     """
 
     pins: Many[Pin | Drawing] = ()
@@ -82,6 +108,7 @@ class Edits(Checked):
     es_frame: int | None = None
     insertion: Point | None = None
     papillary: Papillary | None = None
+    landmarks: Many[Landmarks] = ()
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -91,6 +118,12 @@ class Edits(Checked):
     def __bool__(self) -> bool:
         """Whether anything was decided."""
         return bool(self.decisions())
+
+    @property
+    def valve(self) -> Array | None:
+        """(frame, view, landmark, 3): the confirmed landmarks, if there are any."""
+        confirmed = [each.places for each in self.landmarks if each.confirmed]
+        return np.stack(confirmed, axis=1) if confirmed else None
 
     def counted(self) -> dict[tuple[str, int, int], bool]:
         """Whether each (structure, frame, slice) counts, wherever the user has said."""
@@ -112,6 +145,7 @@ class Edits(Checked):
         for field in ("clicks", "centers"):
             decisions |= {(field, at.frame, at.slice): at for at in getattr(self, field)}
         decisions |= {("counted", *contour): counts for contour, counts in self.counted().items()}
+        decisions |= {("landmarks", each.view): each for each in self.landmarks}
         single = {(field,): getattr(self, field) for field in _SINGLE}
         return decisions | {key: value for key, value in single.items() if value is not None}
 
@@ -122,7 +156,7 @@ class Edits(Checked):
         def about(field: str) -> Decisions:
             return {key[1:]: value for key, value in decisions.items() if key[0] == field}
 
-        lists: Any = {field: [*about(field).values()] for field in ("pins", "clicks", "centers")}
+        lists: Any = {field: [*about(field).values()] for field in _LISTS}
         single: Any = {field: decisions.get((field,)) for field in _SINGLE}
         return cls(**lists, **single).counting(about("counted"))
 
@@ -151,6 +185,12 @@ class Edits(Checked):
                         f"{what} at row {row:g}, column {col:g} lies outside the image, "
                         f"which is {rows} × {cols}."
                     )
+        for each in self.landmarks:
+            if len(each.places) != frames or not np.isfinite(each.places).all():
+                raise EdgeMRFError(
+                    f"The landmarks on view {each.view} must have a place on each of the "
+                    f"study's {frames} frames."
+                )
         if self.ed_frame is not None and self.ed_frame == self.es_frame:
             raise EdgeMRFError(f"ED and ES cannot both be frame {self.ed_frame}.")
 

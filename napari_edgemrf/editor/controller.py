@@ -9,13 +9,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from psygnal import Signal
 
 from ..analysis.doubts import Doubt
 from ..arrays import PathLike
 from ..data.acquisition import Spacing
 from ..data.checking import Many, checking_arguments
-from ..data.edits import Drawing, Edits, Papillary, Point
+from ..data.edits import Drawing, Edits, Landmark, Papillary, Point
 from ..data.model import Model, Theta
 from ..data.structures import StructureName
 from ..data.study import Study
@@ -28,6 +29,7 @@ from . import handles
 from .document import Document, Recoverable
 from .earlier_work import with_earlier
 from .history import History
+from .long_axis import LongAxis
 from .state import State
 from .worker import Update, Worker
 
@@ -65,6 +67,7 @@ class Editor:
         self._start, self._history = start, History(start)
         self._document = Document(start, self._source, Path(path) if path else None)
         self.latest = self._source and self._document.stamped(self._source, start, 0)
+        self.long_axis = LongAxis(start.study)
         self.recoverable: Recoverable | None = None
         self.worker = Worker(start.study.shape[1] // 2, self._receive)
         self._solved = self._good = start if self.latest else None
@@ -280,6 +283,20 @@ class Editor:
             share = self.latest.of(name).share[frame, index] >= 0.5 if share is None else share
             frames = range(self.study.shape[0]) if all_frames else [frame]
             self.include(frames, index, not share, structure)
+
+    @checking_arguments
+    def place_landmark(
+        self, view: str, landmark: Landmark, frame: int, row: float, col: float
+    ) -> None:
+        """Put a mitral hinge or the apex on one of `study.views`, and track it through the beat."""
+        shown, point = self.latest or self.result, np.array([row, col])
+        self._edit(self.long_axis.placed(shown, self.edits, view, landmark, frame, point))
+
+    @checking_arguments
+    def confirm_landmarks(self, view: str, confirmed: bool | None = True) -> None:
+        """Let a view's hinges decide the base, or not. With None, go back to those proposed."""
+        shown = self.latest or self.result
+        self._edit(self.long_axis.confirmed(shown, self.edits, view, confirmed))
 
     def grab(self, at: Point, reach: float) -> bool:
         """Take hold of what lies within `reach` pixels, for `drag`. False if there is nothing."""

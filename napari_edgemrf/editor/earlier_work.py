@@ -26,6 +26,8 @@ def with_earlier(result: Result, state: State, saved: Result, then: State) -> Re
         return result
     edits, slices = state.edits, range(state.study.shape[1])
     kept = np.array([edits.on_slice(z) == then.edits.on_slice(z) for z in slices])
+    if not np.array_equal(edits.valve, then.edits.valve):  # type: ignore[arg-type]
+        kept &= (result.of("endo").share == saved.of("endo").share).all(axis=0)
     asked = {pin.wall for pin in edits.pins} | {k[0] for k, v in edits.counted().items() if v}
     found = {}
     for name, new in result.contours.items():

@@ -56,6 +56,11 @@ def methods(records: list[Record]) -> str:
         "end-diastole and end-systole are the frames of largest and smallest left-ventricular "
         "volume. Mass was taken at end-diastole, at 1.05 g/ml."
     )
+    if confirmed := count_of("mapse_mm"):
+        sentences.append(
+            f"In {_studies(confirmed)}, the base of the left ventricle was the plane of the mitral "
+            "hinges, which were tracked on long-axis views and confirmed by a reader."
+        )
     if count_of("bsa_m2"):
         sentences.append("Body surface area is by Mosteller's formula.")
     if count_of("gcs_percent"):

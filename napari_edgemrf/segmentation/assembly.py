@@ -9,10 +9,11 @@ from scipy.special import expit
 from .. import contours
 from ..analysis.beat import has_seam
 from ..analysis.intervals import area_error_at
+from ..analysis.valve import stack_ends
 from ..arrays import Array
 from ..data.edits import Edits
 from ..data.model import Model
-from ..data.structures import STRUCTURES, around, crescents
+from ..data.structures import STRUCTURES, around, crescents, rings
 from ..data.study import Study
 from ..data.work import Contours, Orientation, Provenance
 from ..geometry import polar
@@ -46,23 +47,33 @@ def assemble(
     beat = _beat(odds["endo"], delayed(points["endo"], ahead), study)
     chances = _chances(odds, model, survey, beat)
     decided = _decisions(edits, chances, beat, lags or (0,) * len(outlines))
+    centers = np.stack([outline.centers for outline in outlines], axis=1)
+    valve = None
+    if (landmarks := edits.valve) is not None:
+        valve = stack_ends(landmarks, study.acquisition, centers)
+        unaided = extent.extent(chances["endo"], beat, decided["endo"]).share
+        sources = _sources(unaided, valve, edits)
     found: dict[str, Contours] = {}
     for name in model.structures:
-        ends = extent.extent(chances[name], beat, decided[name])
+        is_ring = name in rings(model.structures)
+        ends = extent.extent(chances[name], beat, decided[name], valve if is_ring else None)
         share, wrong, error = (delayed(each, lags) for each in (ends.share, ends.wrong, ends.error))
+        quality = _quality(outlines, name, study, model, edits)
+        if is_ring and valve is not None:
+            points[name], quality = _carried(points[name], quality, sources, lags, study)
         share = share * contours.exists(points[name])
         for inner in (each for each in found if STRUCTURES[each].inside == name):
             share = np.maximum(share, found[inner].share)
-        quality = _quality(outlines, name, study, model, edits)
         confidence = (1 - wrong) * np.where(share > 0, quality, 1)
         found[name] = Contours(points[name], share, confidence, error, area_error_at(quality))
 
-    centers = np.stack([outline.centers for outline in outlines], axis=1)
     findings = () if survey.detected else (NOT_DETECTED,)
     orientation = muscle = None
     if model.networks:
         pixels = [np.insert(each.papillary, 1, z, axis=1) for z, each in enumerate(outlines)]
         muscle = np.concatenate(pixels)
+        if valve is not None:
+            muscle = muscle[delayed(sources, lags)[muscle[:, 0], muscle[:, 1]] == muscle[:, 1]]
         if found["endo"].share.any():
             orientation = _orientation(outlines, found["endo"], survey)
     if orientation and (point := edits.insertion):
@@ -139,6 +150,34 @@ def _decisions(
             if (name, frame, z) not in counted and not share[name][frame, z]:
                 counted |= {(outer, frame, z): True for outer in around(name)}
     return by_structure()
+
+
+def _sources(unaided: Array, valve: Array, edits: Edits) -> Array:
+    """For each (frame, slice), the slice whose walls it takes.
+
+    The valve may count a part of a slice whose image is mostly atrium. The walls are then carried
+    up from the last slice that shows them, unless the user has corrected this one.
+    """
+    slices, held = np.arange(unaided.shape[1]), unaided > 0
+    if np.isnan(valve[1]).all():
+        sources = np.maximum(slices, held.argmax(axis=1)[:, None])
+    else:
+        sources = np.minimum(slices, slices[-1] - held[:, ::-1].argmax(axis=1)[:, None])
+    corrected = [pin.slice for pin in edits.pins if pin.wall in rings(STRUCTURES)]
+    return np.where(np.isin(slices, corrected), slices, sources)
+
+
+def _carried(
+    points: Array, quality: Array, sources: Array, lags: Sequence[int], study: Study
+) -> tuple[Array, Array]:
+    """Each image's contour and its quality, from the same moment of the beat in its source."""
+    ahead, planes = [-lag for lag in lags], study.acquisition.plane
+    taken = np.arange(len(sources))[:, None], sources
+    points, quality = delayed(points, ahead)[taken], delayed(quality, ahead)[taken]
+    for frame, z in np.argwhere(sources != np.arange(sources.shape[1])):
+        places = planes(sources[frame, z]).to_patient(points[frame, z])
+        points[frame, z] = planes(z).from_patient(places)
+    return delayed(points, lags), delayed(quality, lags)
 
 
 def _quality(

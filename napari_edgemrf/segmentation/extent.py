@@ -82,11 +82,17 @@ def in_one_run(log_odds: Array) -> Array:
     return np.asarray(np.minimum(np.exp(opened + closed - every_run[:, None]), 1))
 
 
-def extent(chance: Array, beat: Beat, decided: Mapping[tuple[int, int], bool]) -> Extent:
-    """From (phase, slice) chances, and the user's word on whether some (frame, slice) count."""
+def extent(
+    chance: Array, beat: Beat, decided: Mapping[tuple[int, int], bool], valve: Array | None = None
+) -> Extent:
+    """From (phase, slice) chances, and the user's word on whether some (frame, slice) count.
+
+    `valve` is as from `analysis.valve.stack_ends`, and takes the place of the end that it knows.
+    """
     low, high = PARTIAL
     at_phases = np.clip((chance - low) / (high - low), 0, 1)
-    first, last = (beat.blend @ _ends(at_phases, chance)).T
+    seen = (beat.blend @ _ends(at_phases, chance)).T
+    first, last = seen if valve is None else np.where(np.isnan(valve), seen, valve)
     count = chance.shape[1]
     first = _bent(first, last, beat, decided)
     turned = {(frame, count - 1 - z): counts for (frame, z), counts in decided.items()}
@@ -104,6 +110,13 @@ def extent(chance: Array, beat: Beat, decided: Mapping[tuple[int, int], bool]) -
         share[frame, z] = counts
         unsettled[:, z] *= beat.blend[frame] < 1 - 2 * PHASE_WIDTH
     wrong, error = beat.blend @ (wrong * unsettled), beat.blend @ (error * unsettled)
+    if valve is not None:
+        # The valve settles the slices beside it. Farther ones that tell against it stay in doubt.
+        apart = np.abs(edges + 0.5 - np.fmax(*valve)[:, None])
+        against = np.abs(beat.blend @ chance - (share > 0))
+        against *= (apart > 1) & (against > 0.5)
+        is_basal = apart < np.abs(last - first)[:, None] / 2
+        wrong, error = np.where(is_basal, against, [wrong, error])
     for image in decided:
         wrong[image] = error[image] = 0
     return Extent(share, wrong, error)

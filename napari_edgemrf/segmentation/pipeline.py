@@ -118,6 +118,8 @@ class Pipeline:
             *(each[-1] for each in edits.added),
         }
         needed |= {edit.slice for edit in (*edits.clicks, *edits.pins, *edits.centers)}
+        if edits.valve is not None:
+            needed = {*range(self.study.shape[1])}
         stale: dict[int, object] = {}
         for z in range(self.study.shape[1]):
             pins, centers = (

@@ -30,6 +30,8 @@ TERMS = {
     "Time to peak strain": "from ED; the mean over segments",
     "Its spread": "the standard deviation over segments",
     "Twist": "the apex's rotation less the base's",
+    "Mitral annular excursion": "its greatest descent from ED, on the long-axis views",
+    "Long-axis shortening": "of the distance from the annulus to the outer apex",
     "Slices at ED": "the sum of the slices' shares",
     "EDV index": "an index is per body surface area",
 }
