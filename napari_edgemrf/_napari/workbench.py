@@ -11,6 +11,7 @@ from ..editor.worker import Update
 from ..plots.pictures import COLORS
 from .correct_panel import CorrectPanel
 from .docks import Dock
+from .long_axis_panel import LongAxisPanel
 from .panel import Panel, row, show_quietly, text
 from .result_panels import ResultsPanel, WhyPanel
 from .review_panel import ReviewPanel
@@ -30,7 +31,7 @@ class Workbench(Dock):
         self.notes.native.setStyleSheet("color: #d08a00")
         self.caption.native.setStyleSheet("font-size: 8pt")
         for label, lines in [(self.headline, 3), (self.caption, 2)]:
-            label.native.setFixedHeight(lines * label.native.fontMetrics().lineSpacing())
+            label.native.setFixedHeight(lines * (label.native.fontMetrics().lineSpacing() + 2))
         key = text(" ".join(f'<font color="{COLORS[k]}">●</font>&nbsp;{v}' for k, v in KEY.items()))
         key.native.setTextFormat(Qt.TextFormat.RichText)
         key.native.setStyleSheet("font-size: 8pt")
@@ -42,10 +43,12 @@ class Workbench(Dock):
         self.study, self.theta = StudyPanel(session), ThetaPanel(session)
         self.correct, self.review = CorrectPanel(session), ReviewPanel(session)
         self.results, self.why = ResultsPanel(session), WhyPanel(session)
+        self.long_axis = LongAxisPanel(session)
         self.tabs = QTabWidget()
         for title, panel in {
             "Study": self.study,
             "Correct": self.correct,
+            "Valve": self.long_axis,
             "θ": self.theta,
             "Results": self.results,
             "Why": self.why,

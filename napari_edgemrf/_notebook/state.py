@@ -4,10 +4,13 @@ from typing import Any
 
 import numpy as np
 
+from ..arrays import Array
+from ..data.edits import LANDMARKS
 from ..data.model import Weight
 from ..editor.controller import Editor
+from ..editor.long_axis import ViewScene
 from ..editor.scene import KEY, scene
-from ..editor.tools import COUNTABLE, TOOLS
+from ..editor.tools import COUNTABLE, REACH_SCREEN_PIXELS, TOOLS
 from ..io.model_file import SHIPPED
 from ..plots import pictures
 from ..result import Result
@@ -38,6 +41,32 @@ def contours(editor: Editor, index: int) -> dict[str, Any]:
     shown = scene(result, editor.edits, index, range(len(result.endo)))
     walls = {name: points.astype("<f4").tobytes() for name, points in shown.walls.items()}
     return vars(shown) | {"slice": index, "walls": walls, "theta": result.theta}
+
+
+def long_axis(scenes: list[ViewScene]) -> dict[str, Any]:
+    """The long-axis views but for their pictures."""
+
+    def listed(points: Array) -> list[Any]:
+        """By the first axis, the points that there are."""
+        rows = points.round(4).reshape(len(points), np.prod(points.shape[1:-1]), 2)
+        return [row[np.isfinite(row[:, 0])].tolist() for row in rows]
+
+    plain = [
+        {name: getattr(scene, name) for name in ("name", "title", "hint", "placed", "confirmed")}
+        | {
+            "cuts": listed(scene.cuts),
+            "crossings": {name: listed(points) for name, points in scene.crossings.items()},
+            "landmarks": listed(scene.landmarks),
+        }
+        for scene in scenes
+    ]
+    shared = {"colors": pictures.COLORS, "names": LANDMARKS, "reach": REACH_SCREEN_PIXELS}
+    return {"scenes": plain, **shared}
+
+
+def long_axis_pictures(scenes: list[ViewScene]) -> dict[str, Any]:
+    """Each view's frames, one below the other."""
+    return {"strips": {s.name: pictures.data_uri(np.vstack([*s.pictures])) for s in scenes}}
 
 
 def controls(editor: Editor) -> dict[str, Any]:

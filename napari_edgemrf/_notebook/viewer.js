@@ -1,10 +1,10 @@
 // The browser half of the widget. It draws what Python sends, and reports the mouse and keys.
-// It follows plots/overview.js in one module, and uses that file's `make`, `keyTo` and `FRAME_MS`.
+// It follows plots/overview.js and long_axis.js in one module, and uses the first's `make`, `keyTo` and `FRAME_MS`.
 
 const SIZE = 440;
 const POLL_MS = 250;
 const PATIENCE_MS = 4000;
-const SENT = ["_image", "_scene", "_pictures", "_tiles", "_controls", "_numbers", "_status"];
+const SENT = ["_image", "_scene", "_pictures", "_tiles", "_views", "_view_pictures", "_controls", "_numbers", "_status"];
 
 function typed(Kind, view) {
   return new Kind(view.buffer.slice(view.byteOffset, view.byteOffset + view.byteLength));
@@ -360,8 +360,18 @@ function studyView(model, send, watch) {
   const curve = curveView(picture.image.colors, (t) => sync({ frame: clamp(t, frames) }));
   const frameSlider = slider("Frame", frames - 1, frame, (t) => sync({ frame: t }));
   const sliceSlider = slider("Slice", slices - 1, 0, (z) => sync({ slice: z }));
+  const longAxis = longAxisView(send, {
+    frames,
+    place,
+    pause: () => pause(),
+    goTo: (t) => sync({ frame: t }),
+    phases: () => model.get("_numbers").phases ?? {},
+  });
+  const showLongAxis = () => longAxis.show(model.get("_views"), model.get("_view_pictures"));
+  longAxis.root.ontoggle = longAxis.draw;
   function draw() {
     picture.draw(frame);
+    longAxis.draw();
     frameSlider.show(frame);
     sliceSlider.show(model.get("slice"));
     curve.mark(frame);
@@ -446,6 +456,8 @@ function studyView(model, send, watch) {
     _scene: () => draw(picture.setScene(model.get("_scene"))),
     _pictures: () => overview.setPictures(model.get("_pictures")),
     _tiles: () => overview.setTiles(model.get("_tiles")),
+    _views: showLongAxis,
+    _view_pictures: showLongAxis,
     _status: tell,
     _numbers() {
       const numbers = model.get("_numbers");
@@ -478,7 +490,7 @@ function studyView(model, send, watch) {
   const tools = bar(play, tool, button("Undo", () => send("undo")), button("Redo", () => send("redo")));
   tools.append(button("Next doubt", () => send("doubt")), button("Fit view", fit), ...files.saving);
   const parts = [files.review, files.recovery, headline, status, overview.root, tools, onImage];
-  parts.push(make("div", { className: "body" }, left, right), regional, make("details", {}, make("summary", {}, "Mouse and keys"), help));
+  parts.push(make("div", { className: "body" }, left, right), longAxis.root, regional, make("details", {}, make("summary", {}, "Mouse and keys"), help));
   const stop = () => {
     clearInterval(playing);
     overview.setPlaying(false);

@@ -61,7 +61,9 @@ class Viewer(anywidget.AnyWidget):
     editor : the controller, with every correction as a method
     """
 
-    _esm = overview.page_source("js") + (_HERE / "viewer.js").read_text("utf-8")
+    _esm = overview.page_source("js") + "".join(
+        (_HERE / name).read_text("utf-8") for name in ("long_axis.js", "viewer.js")
+    )
     _css = overview.page_source("css") + (_HERE / "viewer.css").read_text("utf-8")
     frame = traitlets.Int(0).tag(sync=True)
     slice = traitlets.Int(0).tag(sync=True)
@@ -70,6 +72,8 @@ class Viewer(anywidget.AnyWidget):
     _scene = traitlets.Dict().tag(sync=True)
     _pictures = traitlets.Dict().tag(sync=True)
     _tiles = traitlets.Dict().tag(sync=True)
+    _views = traitlets.Dict().tag(sync=True)
+    _view_pictures = traitlets.Dict().tag(sync=True)
     _controls = traitlets.Dict().tag(sync=True)
     _numbers = traitlets.Dict().tag(sync=True)
     _status = traitlets.Dict().tag(sync=True)
@@ -152,6 +156,8 @@ class Viewer(anywidget.AnyWidget):
             self._crop: overview.Crop | None = None
             self.frame, self.slice = 0, editor.study.shape[1] // 2
             self._tell("")
+            self._put("_views", {})
+            self._put("_view_pictures", {"strips": {}})
             self._show_slice()
             self._on_update(Update(editor.state, editor.latest, settled=True))
         self._leave = editor.subscribe(self._on_update)
@@ -190,6 +196,15 @@ class Viewer(anywidget.AnyWidget):
             overview.page_tiles(with_tracks(result), self._crop, tiles, result.key_frames[0]),
         )
 
+    def _show_long_axis(self) -> None:
+        editor = self.editor
+        scenes = editor.long_axis.scenes(editor.latest, editor.edits) if editor.latest else []
+        with self._lock, self.hold_sync():
+            if editor is self.editor and (scenes or self._views.get("scenes")):
+                if {scene.name for scene in scenes} - self._view_pictures["strips"].keys():
+                    self._put("_view_pictures", state.long_axis_pictures(scenes))
+                self._put("_views", state.long_axis(scenes))
+
     def _show_figures(self) -> None:
         if result := self.editor.latest:
             self.send({"figures": page_figures(result.segments(), result.strain())})
@@ -222,6 +237,8 @@ class Viewer(anywidget.AnyWidget):
                 self._show_overview()
             if update.settled or not (update.result or editor.worker.dragging):
                 self._show_controls()
+        if update.settled or update.error:
+            self._show_long_axis()
 
     def _on_message(self, _: object, message: dict[str, Any], buffers: object) -> None:
         action, values = message["action"], message["values"]
@@ -229,6 +246,7 @@ class Viewer(anywidget.AnyWidget):
             self._actions()[action](*values)
         except EdgeMRFError as error:
             self._tell(error, error=True)
+            self._show_long_axis()
         if action not in ("poll", "figures", "press", "move", "weight"):
             self._show_controls()
 
@@ -239,7 +257,7 @@ class Viewer(anywidget.AnyWidget):
             frames = range(editor.study.shape[0]) if all_frames else [frame]
             editor.include(frames, z, counted, structure)
 
-        shared = "release undo redo reset_theta recover set_papillary clear_pins"
+        shared = "release undo redo reset_theta recover set_papillary clear_pins confirm_landmarks"
         return {name: getattr(editor, name) for name in shared.split()} | {
             "poll": self._poll,
             "weight": lambda name, value: editor.set_theta({name: value}, dragging=True),
@@ -252,6 +270,9 @@ class Viewer(anywidget.AnyWidget):
             "toggle": lambda t, z, all_frames: editor.toggle(t, z, all_frames, structure),
             "include": include,
             "settle": lambda *decision: settle(editor, *decision),
+            "landmark": lambda view, which, frame, x, y: editor.place_landmark(
+                view, which, frame, *editor.long_axis.pixel_at(view, x, y)
+            ),
             "phases": lambda frames: editor.edit(**frames),
             "figures": self._show_figures,
             "doubt": self._next_doubt,

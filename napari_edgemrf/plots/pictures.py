@@ -16,6 +16,7 @@ COLORS = {
     "pin": "#ffffff",
     "center": "#4d7cff",
     "insertion": "#e08cff",
+    "cut": "#ffe9a8",
 }
 STRAIN_LIMITS = (-30, 10)
 

@@ -400,3 +400,31 @@ def test_a_notebook_viewer_opens_its_work_in_napari(qapp, result):
     assert widget.result.theta["spatial"] == widget._scene["theta"]["spatial"] > 1
     viewer.close()
     assert widget.result.edits.pins
+
+
+def test_dragging_a_hinge_and_confirming_it_moves_the_base(desktop, qtbot):
+    desktop.viewer.open_sample("napari-edgemrf", "phantom")
+    before, panel = desktop.settle(), desktop.bench.long_axis
+    desktop.bench.show_tab(panel)
+    wait_until(lambda: panel.picture.scene)
+    panel.view.value = panel.view.choices[1]
+    picture, name = panel.picture, panel.view.value
+    start = QPoint(*np.rint(picture.scene.landmarks[0, 0] * picture.side).astype(int).tolist())
+    end = start - QPoint(0, 12)
+    qtbot.mousePress(picture, LEFT, pos=start)
+    qtbot.mouseMove(picture, end)
+    qtbot.mouseRelease(picture, LEFT, pos=end)
+    wait_until(lambda: picture.scene.placed)
+    assert picture.scene.landmarks[0, 0] * picture.side == pytest.approx(end.toTuple(), abs=0.1)
+    assert desktop.settle().indices() == before.indices()
+
+    panel.confirmed.native.click()
+    after = desktop.settle()
+    assert [(each.view, each.confirmed) for each in after.edits.landmarks] == [(name, True)]
+    assert after.indices().edv_ml > before.indices().edv_ml + 2
+    wait_until(lambda: picture.scene.confirmed)
+    at_ed = picture.grab().toImage()
+    desktop.viewer.dims.set_current_step(0, 7)
+    assert picture.grab().toImage() != at_ed
+    desktop.session.editor.undo()
+    wait_until(lambda: not panel.confirmed.value)

@@ -225,3 +225,31 @@ def test_each_notebook_runs_from_top_to_bottom(path, tmp_path):
     notebook = nbformat.read(path, 4)
     nbclient.execute(notebook, cwd=str(tmp_path), timeout=600)
     assert all(cell.execution_count for cell in notebook.cells if cell.cell_type == "code")
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium; use scripts/test")
+def test_dragging_a_hinge_and_confirming_it_in_a_browser(tmp_path):
+    with jupyterlab(tmp_path, CELLS[:1], height=1900) as lab:
+        (root, _), mouse = lab.viewer(), lab.page.mouse
+        view = root.locator(".views > div").filter(has_text="4ch")
+        canvas = view.locator("canvas")
+        canvas.scroll_into_view_if_needed()
+        assert canvas.evaluate(COUNT_COLOURS)["red"] > 200
+        before, box = lab.python("first.result.indices().edv_ml"), canvas.bounding_box()
+        x, y = np.add(
+            (box["x"], box["y"]), box["width"] * np.array(canvas.evaluate("c => c.marks[0]"))
+        )
+        mouse.move(x, y)
+        mouse.down()
+        mouse.move(x, y - 12, steps=3)
+        mouse.up()
+        view.get_by_label("These hinges decide the base").check()
+        expect(root.locator(".indices")).to_contain_text("Mitral annular excursion")
+        assert lab.python("first.result.edits.landmarks[0].placed") == [[0, "first hinge"]]
+        assert lab.python("first.result.indices().edv_ml") > before + 2
+        at_ed = canvas.evaluate("c => c.marks[0]")
+        assert box["y"] + at_ed[1] * box["width"] == pytest.approx(y - 12, abs=1)
+        root.get_by_label("Frame of the views").last.fill("7")
+        assert canvas.evaluate("c => c.marks[1][1]") > at_ed[1] + 0.03
+        view.get_by_text("Reset points").click()
+        expect(root.locator(".indices")).not_to_contain_text("Mitral annular excursion")
