@@ -18,6 +18,7 @@ from .edits import Edits
 from .structures import STRUCTURES
 
 MAX_WEIGHT = 1e6
+QUICK_WALLS = "walls-8bit"
 
 Theta = Mapping[str, float]
 
@@ -111,7 +112,8 @@ class Model(Opaque):
     theta : a value for each of `WEIGHTS`
     mu : eq. 11's expected step onto each ray, in labels; empty for none
     networks : the "walls" and "locator" networks as ONNX. Without them a model uses the paper's
-        features alone, needs a click and finds only the endocardium.
+        features alone, needs a click and finds only the endocardium. If there is a
+        `QUICK_WALLS` too, it runs in place of "walls", from which training goes on.
     structures : what it finds, in the order of the wall network's outputs
     grid : the radii of its labels
     heart_mm : the size of heart that its networks were taught, to which images are scaled; None

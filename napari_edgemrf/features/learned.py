@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import expit
 
 from ..arrays import Array
-from ..data.model import Model
+from ..data.model import QUICK_WALLS, Model
 from ..data.structures import rings
 from ..errors import EdgeMRFError, reading
 from ..geometry import polar
@@ -61,7 +61,8 @@ def predict(model: Model, views: Array, mirrored: bool = False) -> Prediction:
     With `mirrored` the network sees the mirror image, and its answers are mirrored back.
     """
     rays: Any = -np.arange(polar.RAYS) if mirrored else slice(None)
-    costs, extent, bearings = _run(model.networks["walls"], views[:, :, rays])
+    network = model.networks.get(QUICK_WALLS) or model.networks["walls"]
+    costs, extent, bearings = _run(network, views[:, :, rays])
     if costs.shape[1] != len(model.structures):
         raise EdgeMRFError(f"The network of {model.name} does not give the structures it states.")
     insertions = (np.exp(bearings[:, :, rays]) * np.exp(1j * polar.ANGLES)).sum(axis=-1)

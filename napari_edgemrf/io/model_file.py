@@ -12,7 +12,7 @@ from pydantic import FiniteFloat, PositiveFloat, TypeAdapter
 
 from ..arrays import PathLike
 from ..data.checking import checking_arguments
-from ..data.model import Calibration, Model
+from ..data.model import QUICK_WALLS, Calibration, Model
 from ..data.structures import STRUCTURES
 from ..errors import EdgeMRFError, reading
 from ..geometry.polar import RAYS, Grid
@@ -73,7 +73,7 @@ def load_model(model: Model | PathLike = "default") -> Model:
 
 def shipped_file(name: str, role: str) -> str:
     """The file of a shipped model's network. All share one locator."""
-    return f"{name if role == 'walls' else role}.onnx"
+    return f"{role.replace('walls', name)}.onnx"
 
 
 @cache
@@ -84,7 +84,7 @@ def _shipped(name: str) -> Model:
 
 def _parsed(name: str, text: bytes, network: Callable[[str], bytes]) -> Model:
     known = TypeAdapter(_Description).validate_python(migrations.model(json.loads(text)))
-    if sorted(known.networks) not in ([], ["locator", "walls"]):
+    if known.networks and set(known.networks) - {QUICK_WALLS} != {"locator", "walls"}:
         raise ValueError("it must hold both networks or none")
     if len(known.mu) not in (0, RAYS):
         raise ValueError(f"its mu must be empty, or {RAYS} numbers")

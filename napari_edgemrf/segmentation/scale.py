@@ -31,7 +31,9 @@ def likeliest_pixel(model: Model, images: Sequence[Array], acquisition: Acquisit
     """
     count = len(images)
     middle = np.array([images[z][0] for z in {count // 3, count // 2, 2 * count // 3}])
-    stated = acquisition.pixel_mm if acquisition.spacing else np.full(2, USUAL_PIXEL_MM)
+    # Formats round a spacing differently, and an 8-bit network would answer differently to each.
+    stated = np.array([float(f"{mm:.4g}") for mm in acquisition.pixel_mm])
+    stated = stated if acquisition.spacing else np.full(2, USUAL_PIXEL_MM)
 
     def heat_at(pixel_mm: Array) -> float:
         heat = learned.center_heat(model.networks["locator"], middle, pixel_mm)[0]

@@ -5,16 +5,18 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import torch
 
 from ..arrays import PathLike
-from ..data.model import Model
+from ..data.model import QUICK_WALLS, Model
 from ..data.structures import crescents, rings
 from ..io.readers.labelled import Case
 from .architecture import Locator, WallNetwork, from_onnx, to_onnx
 from .descent import Batches, Pool, Schedule, descend
 from .examples import locator_example, wall_example
 from .losses import locator_loss, wall_loss
+from .quantizing import in_8_bits
 from .volumes import Volume, completed, model_labelled, phantom_volumes, volumes_of
 
 SCHEDULES = {
@@ -23,7 +25,7 @@ SCHEDULES = {
     "second": Schedule(20_000, 3e-3, decay=1),
     "tuning": Schedule(2_000, 6e-4, decay=0.7),
 }
-PHANTOMS = 24
+PHANTOMS, RANGE_EXAMPLES = 24, 200
 MODEL_LABELLED_FRAMES = 10
 
 
@@ -90,6 +92,16 @@ def fine_tuned(
     return _taught(model, _walls_of(model), pools, "tuning", effort)
 
 
+def quantized(model: Model, cases: Sequence[Case], seed: int) -> Model:
+    """`model` with an 8-bit copy of its wall network, whose ranges suit examples from `cases`."""
+    volumes = [volume for case in cases for volume in volumes_of(case, model.heart_mm)]
+    rng = np.random.default_rng(seed)
+    chosen = rng.integers(len(volumes), size=RANGE_EXAMPLES)
+    views = (wall_example(model, volumes[index], rng)[0] for index in chosen)
+    quick = in_8_bits(model.networks["walls"], views)
+    return replace(model, networks={**model.networks, QUICK_WALLS: quick})
+
+
 def _phantoms(model: Model, cases: Sequence[Case], effort: Effort) -> Pool:
     return phantom_volumes(min(PHANTOMS, len(cases)), effort.seed, model.heart_mm), 0.03
 
@@ -105,4 +117,6 @@ def _taught(
     batches = Batches(pools, partial(wall_example, model), effort.seed)
     loss_of, schedule = partial(wall_loss, model), effort.schedule(stage)
     trained = descend(network, batches, loss_of, schedule, effort.checkpoint(stage))
-    return replace(model, networks={**model.networks, "walls": to_onnx(trained)})
+    return replace(
+        model, networks={"locator": model.networks["locator"], "walls": to_onnx(trained)}
+    )

@@ -83,7 +83,9 @@ def train(
     elif steps != 0:
         effort = _networks().Effort(steps, seed, checkpoints)
         base = replace(_networks().fine_tuned(base, taught, [], effort), name="trained", path=None)
-    model = fit_learned(base, judged, iterations, seed)
+    assert base
+    quick = base if base is first else _networks().quantized(base, taught, seed)
+    model = fit_learned(quick, judged, iterations, seed)
     where = f"{len(judged)} {'left-out' if held_out else 'training'} studies"
     errors = [_errors(each, judged) for each in (first, model) if each]
     for when, (distance, fraction) in zip(("before", "after")[-len(errors) :], errors, strict=True):
@@ -127,9 +129,10 @@ def rebuild(
     default = networks.from_nothing(
         blank, taught, others, partial(calibrated, cases=held_out), effort
     )
-    default = fit_learned(default, held_out, iterations, seed)
+    default = fit_learned(networks.quantized(default, taught, seed), held_out, iterations, seed)
     _write_shipped(default, output)
     tuned = replace(networks.fine_tuned(default, others, taught, effort), name="sunnybrook")
+    tuned = networks.quantized(tuned, taught, seed)
     _write_shipped(fit_learned(tuned, others_held_out, iterations, seed), output)
     _write_shipped(fit_paper(sunnybrook, iterations, seed), output)
 
