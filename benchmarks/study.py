@@ -114,7 +114,7 @@ def arithmetic(study):
     network = 20 * counter.get_total_flops() / seconds(lambda: learned.predict(model, views), 9)
     energy = Pipeline(study, model).costs(study.shape[1] // 2, em.Edits()).energy(model.theta)
     # An add and a minimum for each pair of labels within a beam, forward and back.
-    operations = 20 * 2 * 2 * 128 * (2 * np.maximum(energy.graph.beam, 0) + 1).sum()
+    operations = 20 * 2 * 2 * 128 * (1 - 2 * energy.graph.lowest).sum()
     solver = operations / seconds(lambda: solve(energy, max_sweeps=20, tolerance=-1), 9)
     return {
         "matrix_product_gflops": peak / 1e9,

@@ -11,13 +11,12 @@ from .energy import Graph
 from .lanes import WIDTH, add, least, load, minimum
 
 _NEVER = 1e30
-PATCH_SWEEPS = 24
 
 
 @kernel
 def backtrack(unary: Array, image: Array, graph: Graph, messages: Array, chosen: Array) -> None:
     """After a backward pass, fill `chosen` with labels that break no beam."""
-    ends, incident, start, weight, offset, contrast, beam = graph
+    ends, incident, start, weight, offset, contrast, lowest, highest = graph
     nodes, labels = unary.shape
     costs = np.empty(labels, np.float32)
     broken = False
@@ -26,11 +25,9 @@ def backtrack(unary: Array, image: Array, graph: Graph, messages: Array, chosen:
         for k in range(start[1, node], start[1, node + 1]):
             edge = incident[1, k]
             other = chosen[ends[0, edge]]
-            low = max(low, other - max(beam[edge], 0))
-            if beam[edge] >= 0:
-                high = min(high, other + beam[edge])
+            low, high = max(low, other + lowest[edge]), min(high, other + highest[edge])
         if low > high:
-            low, high, broken = high, low, True
+            low, high, broken = max(high, 0), min(low, labels - 1), True
         span = range(np.uint32(low), np.uint32(high + 1))
         for label in span:
             costs[label] = unary[node, label]
@@ -57,9 +54,9 @@ def backtrack(unary: Array, image: Array, graph: Graph, messages: Array, chosen:
     # Greedy choices can leave a ring unable to close. Lowering labels always mends that.
     while broken:
         broken = False
-        for edge in range(len(beam)):
-            for side in range(2 if beam[edge] >= 0 else 1):
-                limit = chosen[ends[1 - side, edge]] + max(beam[edge], 0)
+        for edge in range(len(weight)):
+            for side in range(2):
+                limit = chosen[ends[1 - side, edge]] + (highest[edge] if side else -lowest[edge])
                 if chosen[ends[side, edge]] > limit:
                     chosen[ends[side, edge]], broken = limit, True
 
@@ -67,14 +64,14 @@ def backtrack(unary: Array, image: Array, graph: Graph, messages: Array, chosen:
 @kernel
 def energy_of(unary: Array, image: Array, graph: Graph, chosen: Array) -> float:
     """The energy of some labels; enormous if they break a beam."""
-    ends, _, _, weight, offset, contrast, beam = graph
+    ends, _, _, weight, offset, contrast, lowest, highest = graph
     energy = 0.0
     for node in range(len(chosen)):
         energy += unary[node, chosen[node]]
-    for edge in range(len(beam)):
+    for edge in range(len(weight)):
         a, b = ends[0, edge], ends[1, edge]
         step = chosen[b] - chosen[a]
-        if step < -max(beam[edge], 0) or step > beam[edge] >= 0:
+        if not lowest[edge] <= step <= highest[edge]:
             return _NEVER
         energy += weight[edge] * (step - offset[edge]) ** 2
         if contrast[edge]:
@@ -88,7 +85,7 @@ def cheapest_closed_path(unary: Array, image: Array, graph: Graph, chosen: Array
 
     Edge `n` of a lone ring leads onto ray `n`, and edge 0 is stored the other way round.
     """
-    _, _, _, weight, offset, contrast, beam = graph
+    _, _, _, weight, offset, contrast, _, beam = graph
     rays, labels = unary.shape
     totals = np.empty((rays + 1, labels))
     came_from = np.empty((rays + 1, labels), np.int32)
@@ -134,7 +131,7 @@ def refine(unary: Array, graph: Graph, chosen: Array, count: int, fine: Array) -
 
     Each node's cost is taken as the parabola through its label and the two beside it.
     """
-    ends, incident, start, weight, offset, _, beam = graph
+    ends, incident, start, weight, offset, _, lowest, highest = graph
     for _ in range(8):
         for node in range(len(chosen)):
             label = chosen[node]
@@ -150,59 +147,10 @@ def refine(unary: Array, graph: Graph, chosen: Array, count: int, fine: Array) -
                     other = fine[ends[1 - side, edge]]
                     pull += 2 * weight[edge] * (other + (offset[edge] if side else -offset[edge]))
                     stiffness += 2 * weight[edge]
-                    if beam[edge] >= 0 or side:
-                        low = max(low, other - max(beam[edge], 0))
-                    if beam[edge] >= 0 or not side:
-                        high = min(high, other + max(beam[edge], 0))
+                    low = max(low, other + (lowest[edge] if side else -highest[edge]))
+                    high = min(high, other + (highest[edge] if side else -lowest[edge]))
             # Overshooting a little makes the sweeps converge much sooner.
             fine[node] = min(max(1.3 * pull / stiffness - 0.3 * fine[node], low), high)
-
-
-@kernel
-def raise_patches(unary: Array, graph: Graph, chosen: Array) -> None:
-    """Add 1 to whichever of the labels `chosen` lower the energy most together.
-
-    A few sweeps find each label to within one, but whole patches then take many more to agree on
-    which side to fall. With two labels a node, a message is one number and a sweep is very cheap.
-    """
-    ends, incident, start, weight, offset, _, beam = graph
-    nodes = len(chosen)
-    # What going up costs a node, and the bounds on a message to each edge's second end.
-    rise, shares = np.empty(nodes, np.float32), np.empty(nodes, np.float32)
-    low, high = np.empty_like(weight), np.empty_like(weight)
-    for node in range(nodes):
-        label = chosen[node]
-        rise[node] = unary[node, label + 1] - unary[node, label]
-        ahead, behind = start[0, node + 1] - start[0, node], start[1, node + 1] - start[1, node]
-        shares[node] = 1 / max(ahead, behind, 1)
-    for edge in range(len(beam)):
-        a, b = ends[0, edge], ends[1, edge]
-        step = chosen[b] - chosen[a]
-        rise[a] -= 2 * weight[edge] * (step - offset[edge])
-        rise[b] += 2 * weight[edge] * (step - offset[edge])
-        low[edge] = -1e6 if step <= -max(beam[edge], 0) else -weight[edge]
-        high[edge] = 1e6 if step >= beam[edge] >= 0 else weight[edge]
-
-    # `rise` holds the beliefs, as each message is moved from its sender to its receiver.
-    messages = np.zeros_like(weight)
-    for _ in range(PATCH_SWEEPS):
-        for side in range(2):
-            for visit in range(nodes):
-                sender = np.uint32(nodes - 1 - visit if side else visit)
-                belief = rise[sender]
-                for k in range(np.uint32(start[side, sender]), np.uint32(start[side, sender + 1])):
-                    link = np.uint32(incident[side, k])
-                    floor, ceiling = (-high[link], -low[link]) if side else (low[link], high[link])
-                    sent = min(max(shares[sender] * belief - messages[link], floor), ceiling)
-                    rise[sender] -= messages[link]
-                    rise[np.uint32(ends[1 - side, link])] += sent
-                    messages[link] = sent
-    for node in range(nodes):
-        up = rise[node] < 0
-        chosen[node] += up
-        for k in range(start[0, node], start[0, node + 1]):
-            edge = incident[0, k]
-            rise[ends[1, edge]] += low[edge] if up else high[edge]
 
 
 @kernel

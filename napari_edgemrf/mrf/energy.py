@@ -16,7 +16,7 @@ class Graph(NamedTuple):
 
     Edge `e` joins nodes `ends[0, e] < ends[1, e]`. With `step` the second's label less the first's,
     it costs `weight * (step - offset)**2`, plus `contrast` times the squared difference of the two
-    labels' intensities, and demands `|step| <= beam`. A negative beam demands only `step >= 0`.
+    labels' intensities, and demands `lowest <= step <= highest`.
     Node `i` is end `side` of the edges `incident[side, start[side, i]:start[side, i + 1]]`.
     """
 
@@ -26,7 +26,8 @@ class Graph(NamedTuple):
     weight: Array
     offset: Array
     contrast: Array
-    beam: Array
+    lowest: Array
+    highest: Array
 
 
 @dataclass(frozen=True)
@@ -61,15 +62,16 @@ class Energy:
     def graph(self) -> Graph:
         """The edges, with their weights."""
         shape = self.unary.shape[:3]
-        ends, incident, start, kind, node, sign = _topology(shape, self.linked, self.cyclic)
+        ends, incident, start, kind, place, sign = _topology(shape, self.linked, self.cyclic)
 
         def per_edge(on_ray: Array | float, on_frame: Array | float, on_wall: float) -> Array:
             table = np.empty((3, *shape), np.float32)
             table[RAY], table[FRAME], table[WALL] = on_ray, on_frame, on_wall
-            return np.asarray(table.reshape(3, -1)[kind, node])
+            return table.take(place)
 
         first_wall = np.arange(shape[1])[:, None] == 0
-        beam = np.minimum(per_edge(self.ray_beam, self.frame_beam, -1), self.unary.shape[3] - 1)
+        widest = self.unary.shape[3] - 1
+        beam = np.minimum(per_edge(self.ray_beam, self.frame_beam, widest), widest).astype(np.int32)
         return Graph(
             ends,
             incident,
@@ -77,7 +79,8 @@ class Energy:
             per_edge(self.spatial, self.temporal, 0),
             per_edge(self.mu, np.atleast_3d(self.drift), 0) * sign,
             per_edge(self.intensity * first_wall * (self.image is not None), 0, 0),
-            beam.astype(np.int32),
+            np.where(kind == WALL, 0, -beam),
+            beam,
         )
 
     def terms(self, labels: Array) -> dict[str, float]:
@@ -116,4 +119,4 @@ def _topology(shape: tuple[int, int, int], linked: bool, cyclic: bool) -> tuple[
     incident = np.argsort(ends, axis=1, kind="stable").astype(np.int32)
     start = np.array([np.searchsorted(np.sort(end), np.arange(nodes.size + 1)) for end in ends])
     sign = np.sign(onto - before).astype(np.float32)
-    return ends, incident, start.astype(np.int32), kind, onto, sign
+    return ends, incident, start.astype(np.int32), kind, kind * nodes.size + onto, sign

@@ -28,7 +28,7 @@ def pass_messages(
     on the energy if `reweighted`. `unary` is (node, label), with whole lanes of labels. `image` is
     the same with a spare row at each end, so that reading past a row's labels is safe.
     """
-    ends, incident, start, weight, offset, contrast, beam = graph
+    ends, incident, start, weight, offset, contrast, least_step, beam = graph
     nodes, labels = unary.shape
     # The sender's costs, between two margins of forbidden labels.
     outgoing = np.full(3 * labels, FORBIDDEN, np.float32)
@@ -56,7 +56,7 @@ def pass_messages(
                 store(outgoing, labels + label, subtract(own, load(messages, message + label)))
 
             lowest = add(FORBIDDEN, 0)
-            if beam[edge] < 0:
+            if least_step[edge] == 0 < beam[edge]:  # one wall need only lie outside the other
                 running = FORBIDDEN
                 for step in range(labels):
                     at = np.uint32(labels - 1 - step if side else step)

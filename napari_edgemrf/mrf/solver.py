@@ -11,12 +11,12 @@ from .decoding import (
     cheapest_closed_path,
     energy_of,
     expected_error,
-    raise_patches,
     refine,
 )
 from .energy import Energy
-from .lanes import WIDTH
+from .lanes import WIDTH, aligned
 from .messages import FILLER, pass_messages
+from .windows import settle
 
 
 @dataclass(frozen=True)
@@ -55,14 +55,14 @@ class Solution:
 
 
 def solve(
-    energy: Energy, *, reweighted: bool = True, max_sweeps: int = 2, tolerance: float = 1e-3
+    energy: Energy, *, reweighted: bool = True, max_sweeps: int = 1, tolerance: float = 1e-3
 ) -> Solution:
     """Minimise `energy` by loopy min-sum, one frame at a time, forward and back.
 
     Parameters
     ----------
     reweighted : use tree reweighting (Kolmogorov 2006), which converges and gives a lower bound.
-        If the sweeps run out first, patches of labels are then tried one up and one down.
+        If the sweeps run out first, cheaper ones go on in a window about each label.
         Without it this is the paper's algorithm, which always runs `max_sweeps`.
     tolerance : stop once `Solution.gap` is this small
     """
@@ -73,9 +73,9 @@ def solve(
     if graph.contrast.any() and energy.image is not None:
         seen = np.broadcast_to(energy.image[:, None], energy.unary.shape)
         image = np.pad(_padded(seen, 0), ((1, 1), (0, 0)))
-    messages = _aligned(len(graph.beam), unary.shape[1])
+    messages = aligned(len(graph.weight), unary.shape[1])
     messages[:] = 0
-    beliefs = _aligned(*unary.shape)
+    beliefs = aligned(*unary.shape)
     chosen = np.empty(len(unary), np.int32)
     floor = float(np.take_along_axis(unary, unary.argmin(axis=1)[:, None], 1).sum(dtype=float))
 
@@ -92,12 +92,8 @@ def solve(
             settled = lowest - bound <= tolerance * (lowest - floor)
     if shape[:2] == [1, 1]:
         lowest = bound = cheapest_closed_path(unary, image, graph, best)
-    elif reweighted and not settled and count > 1:
-        for lower in (0, 1):
-            chosen = np.clip(best - lower, 0, count - 2)
-            raise_patches(unary, graph, chosen)
-            if (found := energy_of(unary, image, graph, chosen)) < lowest:
-                best, lowest = chosen.copy(), found
+    elif reweighted and not settled:
+        best, lowest = settle(unary, image, graph, messages, best, count, floor)
 
     fine = best.astype(float)
     refine(unary, graph, best, count, fine)
@@ -112,13 +108,6 @@ def _padded(costs: Array, value: float | np.float32) -> Array:
     costs = np.require(costs.reshape(-1, costs.shape[-1]), np.float32, ["C", "W"])
     spare = -costs.shape[1] % WIDTH
     return np.pad(costs, ((0, 0), (0, spare)), constant_values=value) if spare else costs
-
-
-def _aligned(rows: int, columns: int) -> Array:
-    """Uninitialised float32 rows that start on a cache line, which numpy does not promise."""
-    block = np.empty(rows * columns + 16, np.float32)
-    skip = -block.ctypes.data % 64 // 4
-    return block[skip : skip + rows * columns].reshape(rows, columns)
 
 
 def is_compiled() -> bool:

@@ -48,11 +48,11 @@ class Outline:
 
 
 def sweeps_for(theta: Theta, linked: bool) -> int:
-    """The cap on sweeps. The network's costs are sharp, so they settle sooner than the paper's.
+    """The cap on sweeps over all labels. The network's costs are sharp, so they settle soonest.
 
     Lone frames have no neighbours to settle them, but their sweeps cost little.
     """
-    return 40 if not linked else 2 if theta["learned"] else 8
+    return 40 if not linked else 1 if theta["learned"] else 8
 
 
 def solve_rings(

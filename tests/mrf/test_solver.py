@@ -90,7 +90,7 @@ def test_no_contour_breaks_a_beam_or_crosses_the_other_wall(energy, reweighted):
     assert np.abs(fine - solution.labels).max() <= 1
 
 
-@given(energies([(6, 1, 12, 20), (3, 1, 8, 70)], convex=True))
+@given(energies([(6, 1, 12, 20), (3, 1, 8, 70), (4, 2, 8, 12)], convex=True))
 def test_larger_convex_problems_match_a_minimum_cut(energy):
     optimum = energy_of(energy, exact_labels(energy)[0][None])[0]
     solution = solve(energy, max_sweeps=50_000, tolerance=1e-5)
@@ -111,20 +111,25 @@ def test_min_marginals_show_where_the_wall_is_in_doubt():
     assert spread[2] > 3 * spread[10]
 
 
-@pytest.mark.parametrize("z", [1, 3, 6])
+@given(energies([(2, 1, 3, 5), (1, 2, 3, 6)], convex=True), st.integers(2, 4))
+def test_a_pruned_cut_finds_the_optimum_that_it_is_given_room_for(energy, count):
+    labels = exact_labels(energy)[0]
+    for found in (labels, exact_labels(energy, labels, count)[0]):
+        assert energy_of(energy, found[None])[0] == pytest.approx(brute_force(energy), rel=1e-5)
+
+
+@pytest.mark.parametrize("z", [0, 1, 3, 6])
 def test_the_sweeps_that_ship_come_close_to_a_minimum_cut(small, z):
     model = em.load_model()
     energy = Pipeline(small.study, model).costs(z, em.Edits()).energy(model.theta)
-    # One wall, every fourth ray and the labels that it can reach, or the cut would take minutes.
-    unary = energy.unary[:, :1, ::4, 20:100]
-    unary = unary - unary.min(axis=-1, keepdims=True)
+    # Every fourth ray and the labels that it can reach, or the cut would take minutes.
+    unary = energy.unary[:, :, ::4, 20:100]
     energy = replace(
         energy,
-        unary=unary,
+        unary=unary - unary.min(axis=-1, keepdims=True),
         mu=0.0,
-        drift=energy.drift[:, :1],
         frame_beam=int(energy.frame_beam.max()),
     )
     optimum = energy_of(energy, exact_labels(energy)[0][None])[0]
     solution = solve(energy, max_sweeps=sweeps_for(model.theta, linked=True))
-    assert energy_of(energy, solution.labels[None])[0] == pytest.approx(optimum, rel=0.02)
+    assert energy_of(energy, solution.labels[None])[0] == pytest.approx(optimum, rel=0.005)
