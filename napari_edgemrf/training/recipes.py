@@ -41,6 +41,8 @@ PAPER_FEATURES = ("edge", "spread", "ratio", "intensity")
 PAPER_ROUNDS = 3
 ITERATIONS = 120
 WORSE = 1.02
+# On fewer studies, a search finds a use for some feature by chance.
+FEATURE_STUDIES = 4
 ACDC_LICENCE, OWN_LICENCE = "CC-BY-NC-SA-4.0", "BSD-3-Clause"
 
 
@@ -77,15 +79,13 @@ def train(
         drawn = tuple(takewhile(lambda name: any(c.drawn[name] for c in cases), STRUCTURES))
         blank = _blank("trained", OWN_LICENCE, max(drawn, ("endo", "epi"), key=len))
         effort = _networks().Effort(steps, seed, checkpoints)
-        base = _networks().from_nothing(
-            blank, taught, [], partial(calibrated, cases=judged), effort
-        )
+        new = _networks().from_nothing(blank, taught, [], partial(calibrated, cases=judged), effort)
+        base = _networks().quantized(new, taught, seed)
     elif steps != 0:
         effort = _networks().Effort(steps, seed, checkpoints)
-        base = replace(_networks().fine_tuned(base, taught, [], effort), name="trained", path=None)
-    assert base
-    quick = base if base is first else _networks().quantized(base, taught, seed)
-    model = fit_learned(quick, judged, iterations, seed)
+        new = replace(_networks().fine_tuned(base, taught, [], effort), name="trained", path=None)
+        base = _networks().quantized(new, taught, seed)
+    model = fit_learned(base, judged, iterations, seed)
     where = f"{len(judged)} {'left-out' if held_out else 'training'} studies"
     errors = [_errors(each, judged) for each in (first, model) if each]
     for when, (distance, fraction) in zip(("before", "after")[-len(errors) :], errors, strict=True):
@@ -159,7 +159,7 @@ def split(cases: Sequence[Case], every: int = 7) -> tuple[list[Case], list[Case]
 
 def fit_learned(model: Model, cases: Sequence[Case], iterations: int, seed: int) -> Model:
     """Search θ beside a network, keeping only the paper's features that help; then calibrate."""
-    free = (*PAPER_FEATURES, "spatial")
+    free = (*PAPER_FEATURES * (len(cases) >= FEATURE_STUDIES), "spatial")
     return calibrated(_searched(model, cases, free, free, iterations, seed), cases)
 
 
