@@ -12,7 +12,7 @@ from qtpy.QtWidgets import QToolTip, QWidget
 from ..motion import with_tracks
 from ..plots import overview
 from ..plots.overview import Badge, Crop, Tile
-from ..plots.pictures import COLORS
+from ..plots.pictures import COLORS, SHADES
 from ..result import Result
 
 HEADER, LABEL, BADGE, GAP = 26, 30, 17, 3
@@ -169,7 +169,6 @@ class Overview(QWidget):
             if self.shows_strain:
                 ed = result.key_frames[0]
                 self._arcs = self._crop.strain_arcs(with_tracks(result), ed, self._frames)
-                self._shades = overview.strain_colors()
 
     def _picture(self, z: int, frame: int) -> QImage:
         if (z, frame) not in self._pictures:
@@ -212,7 +211,7 @@ class Overview(QWidget):
             for start, end, shade in zip(
                 corners, corners[1:] + corners[:1], self._arcs[1][at], strict=False
             ):
-                painter.setPen(QPen(QColor(self._shades[shade]), place.width() / 40))
+                painter.setPen(QPen(QColor(SHADES[shade]), place.width() / 40))
                 painter.drawLine(start, end)
         else:
             for name, walls in reversed(self._walls.items()):

@@ -10,7 +10,7 @@ from ..data.model import WEIGHTS
 from ..data.structures import STRUCTURES, rings
 from ..editor.worker import Update
 from ..features.paper import FEATURES
-from ..plots.figures import bullseyes
+from ..plots.charts import bullseyes
 from ..result import Result
 from ..segmentation.pipeline import Explanation
 from .figure import FigureView
@@ -79,8 +79,8 @@ class ResultsPanel(_FigurePanel):
             elif each := bullseyes(
                 *((result.segments(), None) if view == VIEWS[2] else (None, result.strain()))
             ):
-                for place, paint in enumerate(each.values(), 1):
-                    paint(figure.add_subplot(1, len(each), place))
+                for place, (title, (values, limits)) in enumerate(each.items(), 1):
+                    plots.bullseye(values, figure.add_subplot(1, len(each), place), title, limits)
             else:
                 plots.bullseye(None, figure.add_subplot())
 

@@ -30,7 +30,7 @@ from ..io.results_folder import RECORDS
 from ..motion import with_tracks
 from ..mrf import is_compiled
 from ..plots import overview
-from ..plots.figures import page_figures
+from ..plots.svg import page_figures
 from ..result import Result, load
 from . import state
 

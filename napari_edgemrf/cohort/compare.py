@@ -177,7 +177,7 @@ def _write_tables(
             ]
             for at in order
         ]
-        plots[name] = figures.as_svg(partial(_draw, name, pairs[name].T, agreements[name]), False)
+        plots[name] = figures.as_svg(partial(_draw, name, pairs[name].T, agreements[name]))
     facts = {"agreements": agreements, "overlaps": overlaps, "largest": largest, "plots": plots}
     write_text(
         plot.with_suffix(".html"), render("agreement", **facts, labels=LABELS, count=len(studies))

@@ -13,11 +13,20 @@ from ..analysis.strain import local_circumferential
 from ..arrays import Array
 from ..data.structures import STRUCTURES, VENTRICLES
 from ..data.work import Work
-from .pictures import COLORS, STRAIN_LIMITS, data_uri, heart_window, to_bytes, view_box
+from .pictures import (
+    COLORS,
+    SHADES,
+    STRAIN_LIMITS,
+    data_uri,
+    heart_window,
+    shade_of,
+    to_bytes,
+    view_box,
+)
 
 TILE_PIXELS = 128
 MAX_FRAMES = 60
-ARCS, SHADES = 16, 17
+ARCS = 16
 NO_POINT = -32768
 ACTIONS = {True: "Count", False: "Leave out", None: "Let the model decide on"}
 KEY = {name: structure.title for name, structure in STRUCTURES.items()} | {"doubtful": "in doubt"}
@@ -82,29 +91,20 @@ class Crop:
         }
 
     def strain_arcs(self, work: Work, ed: int, frames: list[int]) -> tuple[Array, Array] | None:
-        """The mid-wall as `walls` gives contours, and each arc's place in `strain_colors`."""
+        """The mid-wall as `walls` gives contours, and each arc's place in `SHADES`."""
         if work.tissue is None:
             return None
         step = work.tissue.shape[3] // ARCS
         points = (work.tissue[frames, :, 1, ::step] - self.corner + 0.5) / self.size
         strain = local_circumferential(work, ed, ARCS)[frames]
         points[np.isnan(strain)] = np.nan
-        shades = np.interp(np.nan_to_num(strain), STRAIN_LIMITS, (0, SHADES - 1)).round()
-        return points[..., ::-1].swapaxes(0, 1), shades.swapaxes(0, 1).astype(int)
-
-
-def strain_colors() -> list[str]:
-    """From the most circumferential shortening to stretching, as in the bullseye."""
-    from matplotlib import colormaps, colors
-
-    return [colors.to_hex(shade) for shade in colormaps["viridis"](np.linspace(0, 1, SHADES))]
+        return points[..., ::-1].swapaxes(0, 1), shade_of(strain, STRAIN_LIMITS).swapaxes(0, 1)
 
 
 def strain_key() -> list[list[str]]:
-    """Some of `strain_colors`, each with its strain."""
-    colors = strain_colors()
-    strains = np.linspace(*STRAIN_LIMITS, SHADES)
-    return [[colors[at], f"{strains[at]:+.0f}%"] for at in range(0, SHADES, 4)]
+    """Some of `SHADES`, each with its circumferential strain."""
+    strains = np.linspace(*STRAIN_LIMITS, len(SHADES))
+    return [[SHADES[at], f"{strains[at]:+.0f}%"] for at in range(0, len(SHADES), 4)]
 
 
 def rows(work: Work, indices: Indices) -> dict[str, list[Tile]]:
@@ -155,7 +155,7 @@ def page_tiles(work: Work, crop: Crop, tiles: dict[str, list[Tile]], ed: int) ->
     walls = {name: _packed(points) for name, points in crop.walls(work, frames).items()}
     strain = None
     if arcs := crop.strain_arcs(work, ed, frames):
-        shown = {"colors": strain_colors(), "key": strain_key()}
+        shown = {"colors": SHADES, "key": strain_key()}
         strain = {"points": _packed(arcs[0]), "shades": _packed(arcs[1], 1), **shown}
     return {
         "rows": [[phase, [asdict(tile) for tile in row]] for phase, row in tiles.items()],

@@ -19,6 +19,31 @@ COLORS = {
     "cut": "#ffe9a8",
 }
 STRAIN_LIMITS = (-30, 10)
+# Even steps of viridis. Importing matplotlib for them would take as long as segmenting a study.
+SHADES = [
+    "#440154",
+    "#48186a",
+    "#472d7b",
+    "#424086",
+    "#3b528b",
+    "#33638d",
+    "#2c728e",
+    "#26828e",
+    "#21918c",
+    "#1fa088",
+    "#28ae80",
+    "#3fbc73",
+    "#5ec962",
+    "#84d44b",
+    "#addc30",
+    "#d8e219",
+    "#fde725",
+]
+
+
+def shade_of(values: Array, limits: tuple[float, float]) -> Array:
+    """Each value's place in `SHADES`."""
+    return np.interp(np.nan_to_num(values), limits, (0, len(SHADES) - 1)).round().astype(int)
 
 
 def window(images: Array) -> tuple[float, float]:

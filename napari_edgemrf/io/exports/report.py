@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import re
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ...data.work import is_corrected
 from ...errors import EdgeMRFError
 from ...motion import with_tracks
-from ...plots import figures, overview
+from ...plots import overview, svg
 from ...plots.sheet import sheet
 from ..images import with_images
 from .pages import render
@@ -45,9 +44,7 @@ def write_report(result: Result, path: Path, record: Record | None = None) -> No
         "tiles": overview.page_tiles(with_tracks(result), crop, tiles, indices.key_frames[0]),
         "pictures": overview.page_pictures(result, crop, overview.frames_of(result, tiles)),
     }
-    drawn = figures.page_figures(result.segments(), result.strain())
-    if known.linked:
-        drawn = {"Volumes": figures.as_svg(partial(figures.volume_curve, indices), False)} | drawn
+    drawn = svg.page_figures(result.segments(), result.strain(), indices if known.linked else None)
     page = render(
         "report",
         overview.page_source("js"),
