@@ -1,6 +1,7 @@
 """From a folder or a zip of files to one plain record for each DICOM image."""
 
 import io
+import math
 import os
 import struct
 import warnings
@@ -8,13 +9,16 @@ import zipfile
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 import pydicom
+from pydicom.dataelem import RawDataElement, convert_raw_data_element
 from pydicom.dataset import Dataset
 from pydicom.multival import MultiValue
+from pydicom.tag import Tag
 
 from ...data.acquisition import check_shape
 from ...errors import FileError, one_line, reading
@@ -32,6 +36,7 @@ NOT_ANATOMY = {
 }
 
 File = Path | zipfile.Path
+_tag = cache(Tag)
 
 # Scanners and anonymisers bend the standard in many fields. Decoding runs on several threads, so
 # the filter cannot be a passing one.
@@ -222,10 +227,26 @@ def _ge_component(dataset: Dataset) -> int:
     return int.from_bytes(value, "little") if isinstance(value, bytes) else int(value)
 
 
+def _value(dataset: Dataset, keyword: str) -> Any:
+    """`dataset.get`. Most fields are the same in every file of a series, and are parsed once."""
+    element = dataset.get_item(_tag(keyword))
+    if not isinstance(element, RawDataElement):
+        return None if element is None else element.value
+    encoding = dataset.original_character_set
+    return _parsed(
+        element._replace(value_tell=0), *[encoding] if isinstance(encoding, str) else encoding
+    )
+
+
+@lru_cache(maxsize=1024)
+def _parsed(element: RawDataElement, *encodings: str) -> Any:
+    return convert_raw_data_element(element, encoding=list(encodings)).value
+
+
 def _header(file: File, frame: int | None, dataset: Dataset, groups: dict[str, Any]) -> Header:
     def get(*keywords: str) -> Any:
         for keyword in keywords:
-            value = groups[keyword] if keyword in groups else dataset.get(keyword)
+            value = groups[keyword] if keyword in groups else _value(dataset, keyword)
             if value is not None and value != "":
                 return value
         return None
@@ -243,7 +264,7 @@ def _header(file: File, frame: int | None, dataset: Dataset, groups: dict[str, A
             values = tuple(float(word.replace(",", ".")) for word in words(keyword))
         except (ValueError, struct.error):
             return None
-        return values if len(values) == count and np.isfinite(values).all() else None
+        return values if len(values) == count and all(map(math.isfinite, values)) else None
 
     def number(*keywords: str) -> float | None:
         return next((found[0] for keyword in keywords if (found := numbers(keyword, 1))), None)
