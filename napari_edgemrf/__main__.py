@@ -1,5 +1,5 @@
 """`python -m napari_edgemrf` is the `edgemrf` command."""
 
-from .cli import main
+from .cli import run
 
-raise SystemExit(main())
+run()

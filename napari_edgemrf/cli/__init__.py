@@ -1,5 +1,6 @@
 """The `edgemrf` command. Nothing heavy is imported until the arguments are known to be good."""
 
+import gc
 import sys
 from argparse import ArgumentParser, ArgumentTypeError
 from collections.abc import Sequence
@@ -138,6 +139,14 @@ def _parser() -> ArgumentParser:
         help="the plot to write; a .csv and a .html go beside it",
     )
     return parser
+
+
+def run() -> NoReturn:
+    """The program. Its many imports make no garbage, and sifting them takes a tenth of a run."""
+    gc.set_threshold(200_000)
+    status = main()
+    gc.freeze()
+    sys.exit(status)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
