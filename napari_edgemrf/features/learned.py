@@ -19,7 +19,7 @@ HEAT_MM = 2 * OVERVIEW_MM
 DEPTH_UNIT_MM = 10.0
 MAX_COST = 30.0
 BASAL_RADIUS_MM, SURE_LOG_ODDS, SHIFT_MM = 11.0, 5.0, 4.0
-EXTRA_VIEWS = 8
+EXTRA_VIEWS, BATCH = 8, 4
 
 
 @lru_cache(maxsize=4)
@@ -153,8 +153,9 @@ def center_heat(network: bytes, images: Array, pixel_mm: Array) -> tuple[Array, 
 
 def _run(network: bytes, inputs: Array) -> list[Array]:
     with reading("The model's network", "ONNX"):
-        # One image at a time keeps the layers in the cache.
-        answers = [_session(network).run(None, {"input": image[None]}) for image in inputs]
+        # A few images at a time keep the layers in the cache.
+        batches = np.split(inputs, range(BATCH, len(inputs), BATCH))
+        answers = [_session(network).run(None, {"input": batch}) for batch in batches]
     return [np.concatenate(output) for output in zip(*answers, strict=True)]
 
 

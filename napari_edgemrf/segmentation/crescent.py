@@ -16,11 +16,12 @@ from ..data.model import Theta
 from ..errors import EdgeMRFError
 from ..features import pins
 from ..geometry import polar
+from ..kernels import kernel
 from ..mrf import Energy
 from .costs import Costs
 
 LABELS = 64
-STEP_MM = 1.4
+STEP_MM, TABLE_MM = 1.4, 0.05
 # The free wall can leave the epicardium almost along a ray, so steps between rays are cheap.
 RAY_BEAM, FRAME_BEAM = 24, 10
 SPATIAL_SHARE, TEMPORAL_SHARE = 0.1, 0.5
@@ -48,14 +49,28 @@ def thickness_cost(costs: Costs, name: str, ring_mm: Array) -> Array:
     ends_mm = grid.radius_mm(np.arange(-1, polar.LABELS))
     lengths = (np.diff(ends_mm) / STEP_MM).astype(np.float32)
     each = np.clip(costs.prediction.cost[name], -MAX_LOG_ODDS, MAX_LOG_ODDS) * lengths
-    totals = np.cumsum(each, axis=-1).ravel()
-    radii = ring_mm[..., None].astype(np.float32) + np.arange(LABELS, dtype=np.float32) * STEP_MM
-    places = np.clip(grid.label_of(radii), 0, polar.LABELS - 1.001)
-    below = places.astype(np.int32)
-    share = (places - below).astype(np.float32)
-    below += np.arange(ring_mm.size, dtype=np.int32).reshape(*ring_mm.shape, 1) * polar.LABELS
-    cost = totals[below] + share * (totals[below + 1] - totals[below])
-    return np.asarray(cost - cost[..., :1])
+    cost = np.empty((*ring_mm.shape, LABELS), np.float32)
+    # The label of every `TABLE_MM`, which spares a logarithm for each thickness.
+    places = grid.label_of(np.arange(0, 2 * (grid.outer_mm + LABELS * STEP_MM), TABLE_MM))
+    _summed(each, np.ascontiguousarray(ring_mm), np.clip(places, 0, polar.LABELS - 1.001), cost)
+    return cost
+
+
+@kernel
+def _summed(each: Array, ring_mm: Array, places: Array, cost: Array) -> None:
+    totals = np.empty(each.shape[2], np.float32)
+    for frame, ray in np.ndindex(ring_mm.shape):
+        total = np.float32(0)
+        for label in range(len(totals)):
+            total += each[frame, ray, label]
+            totals[label] = total
+        first, at_ring = min(int(ring_mm[frame, ray] / TABLE_MM + 0.5), len(places) // 2), 0.0
+        for label in range(LABELS):
+            place = places[first + label * round(STEP_MM / TABLE_MM)]
+            below = int(place)
+            summed = totals[below] + (place - below) * (totals[below + 1] - totals[below])
+            at_ring = at_ring if label else summed
+            cost[frame, ray, label] = summed - at_ring
 
 
 def energy(costs: Costs, name: str, ring_mm: Array, theta: Theta) -> Energy:
@@ -100,27 +115,27 @@ def anchor(own: Sequence[Pin | Drawing], costs: Costs, ring_mm: Array) -> pins.A
 def to_contours(thickness_mm: Array, angles: Array, ring_mm: Array, costs: Costs) -> Array:
     """(frame, point, 2) closed contours: along the free wall, and back along the ring."""
     free_wall = polar.to_points(ring_mm + thickness_mm, angles, costs.centers, costs.pixel_mm)
-    points = np.full((len(ring_mm), polar.RAYS, 2), np.nan)
-    back_angles, back_mm = np.full((2, len(ring_mm), polar.RAYS - FREE_WALL_POINTS), np.nan)
-    for frame, thickness in enumerate(thickness_mm):
-        if len(arc := _arc(thickness)):
-            # Every ray keeps its own point, so that the contour passes through its pins.
-            corners = np.linspace(0, FREE_WALL_POINTS - 1, len(arc))
-            corners = corners.round() if len(arc) <= FREE_WALL_POINTS else corners
-            for axis in (0, 1):
-                along = free_wall[frame, arc % polar.RAYS, axis]
-                points[frame, :FREE_WALL_POINTS, axis] = np.interp(
-                    np.arange(FREE_WALL_POINTS), corners, along
-                )
-            back, step = np.linspace(arc[-1], arc[0], back_mm.shape[1] + 2, retstep=True)
-            back_angles[frame] = back[1:-1] * polar.ANGLES[1]
-            # A chord would otherwise cut into the ring.
-            outward = 1 / np.cos(step * polar.ANGLES[1] / 2)
-            back_mm[frame] = outward * np.interp(back[1:-1], arc, ring_mm[frame, arc % polar.RAYS])
-    points[:, FREE_WALL_POINTS:] = polar.to_points(
-        back_mm + CLEARANCE_MM, back_angles, costs.centers, costs.pixel_mm
-    )
-    return points
+    firsts, counts = np.zeros((2, len(ring_mm), 1), int)
+    _arcs(np.ascontiguousarray(thickness_mm), firsts, counts)
+    frames, steps = np.arange(len(ring_mm))[:, None], np.maximum(counts - 1, 1)
+
+    def along(values: Array, rays: Array) -> Array:
+        below = np.floor(rays).astype(int)
+        low, high = (values[frames, (below + step) % polar.RAYS] for step in (0, 1))
+        return np.asarray(low + ((rays - below).T * (high - low).T).T)
+
+    # Every ray keeps its own point, so that the contour passes through its pins.
+    point, apart = np.arange(FREE_WALL_POINTS), (FREE_WALL_POINTS - 1) / steps
+    ray = np.ceil((point + 0.5) / apart) - 1
+    here, following = np.floor(apart * ray + 0.5), np.floor(apart * (ray + 1) + 0.5)
+    out = np.where(apart < 1, point / apart, ray + (point - here) / np.maximum(following - here, 1))
+    shares, step = np.linspace(1, 0, polar.RAYS - FREE_WALL_POINTS + 2, retstep=True)
+    back = firsts + steps * shares[1:-1]
+    # A chord would otherwise cut into the ring.
+    back_mm = along(ring_mm, back) / np.cos(step * steps * polar.ANGLES[1] / 2) + CLEARANCE_MM
+    septum = polar.to_points(back_mm, back * polar.ANGLES[1], costs.centers, costs.pixel_mm)
+    points = np.concatenate([along(free_wall, firsts + out), septum], axis=1)
+    return np.where(counts[..., None] > 0, points, np.nan)
 
 
 def as_drawn(drawing: Drawing, ring: Array) -> Array:
@@ -135,16 +150,27 @@ def as_drawn(drawing: Drawing, ring: Array) -> Array:
     return contours.resample(np.array(largest.exterior.coords)[:-1], polar.RAYS)
 
 
-def _arc(thickness_mm: Array) -> Array:
-    """The rays from just before the crescent to just after it. Slivers elsewhere are left out."""
-    start = int(thickness_mm.argmin())
-    turned = np.roll(thickness_mm, -start)
-    held = (turned > THINNEST_MM) & (np.arange(polar.RAYS) > 0)
-    parts = np.cumsum(~held)
-    sizes = np.bincount(parts, turned * held)
-    rays = start + np.flatnonzero(held & (sizes[parts] >= SMALLEST_PART * sizes.max()))
-    if not len(rays):
-        return rays
-    gaps = np.diff(rays, append=rays[0] + polar.RAYS)
-    first = rays[(gaps.argmax() + 1) % len(rays)]
-    return np.arange(first - 1, first + polar.RAYS - gaps.max() + 2)
+@kernel
+def _arcs(thickness_mm: Array, firsts: Array, counts: Array) -> None:
+    """Each frame's rays from just before the crescent to just after it, without stray slivers."""
+    rays = thickness_mm.shape[1]
+    parts, sizes = np.empty(rays, np.int64), np.empty(rays + 1)
+    for frame, thickness in enumerate(thickness_mm):
+        start, part, largest = 0, 0, 0.0
+        for ray in range(rays):
+            start = ray if thickness[ray] < thickness[start] else start
+        sizes[:] = 0
+        for turn in range(rays):
+            held = turn > 0 and thickness[(start + turn) % rays] > THINNEST_MM
+            part += not held
+            parts[turn] = part if held else 0
+            sizes[part] += held * thickness[(start + turn) % rays]
+            largest = max(largest, sizes[part])
+        # The arc is all but the widest gap between the parts that are kept.
+        last, widest = -1, 0
+        for turn in range(2 * rays):
+            if parts[turn % rays] and sizes[parts[turn % rays]] >= SMALLEST_PART * largest:
+                if last >= 0 and turn - last > widest:
+                    firsts[frame, 0], widest = start + turn - 1, turn - last
+                last = turn
+        counts[frame, 0] = rays - widest + 3 if widest else 0
