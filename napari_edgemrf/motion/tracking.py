@@ -18,6 +18,7 @@ DEPTHS = np.linspace(-0.1, 1.1, 7)[:, None]
 ROUNDS = ((1.5, (1,)), (0.7, (1, 2)), (0.7, (1, 3, 7)), (0.7, (1, 3, 7)))
 # Neighbouring samples are not independent, so each counts for this much.
 SAMPLE_WEIGHT = 0.25
+PAIRS_AT_ONCE = 300
 WALL_MARGIN, STEEPEST_SLIDE = 0.1, 0.7
 
 _ANGLES = np.arange(SAMPLES) * (2 * np.pi / SAMPLES)
@@ -125,6 +126,22 @@ def _refined(weights: Array, greys: Array, ring: _Ring, pairs: Array) -> Array:
     across = np.gradient(greys, DEPTHS[:, 0], axis=1) * (ring.size / ring.thickness)[:, None]
     slopes = np.stack([along, across, across * (DEPTHS - 0.5)], axis=1, dtype=np.float32)
 
+    batches = np.array_split(pairs, 1 + pairs.shape[1] // PAIRS_AT_ONCE, axis=1)
+    steps = (_pair_steps(weights, greys, slopes, batch) for batch in batches)
+    apart, trust = map(np.concatenate, zip(*steps, strict=True))
+
+    # Least squares over all pairs. The ones hold the mean at 0, of which the pairs say nothing.
+    first, second, _ = pairs
+    normal, pull = np.ones((len(greys), len(greys))), np.zeros((len(greys), apart.shape[1]))
+    for one, other, sign in [(first, second, -1), (second, first, 1)]:
+        np.add.at(normal, (one, one), trust)
+        np.add.at(normal, (one, other), -trust)
+        np.add.at(pull, one, sign * trust[:, None] * apart)
+    return np.asarray(np.linalg.solve(normal, pull).reshape(weights.shape))
+
+
+def _pair_steps(weights: Array, greys: Array, slopes: Array, pairs: Array) -> tuple[Array, Array]:
+    """How far apart the weights of each pair of frames should be, and how far to trust that."""
     first, second, lags = pairs
     slope, change = (slopes[first] + slopes[second]) / 2, greys[second] - greys[first]
     # Blood, and what passes through the slice, change unlike any tissue and so get little say.
@@ -140,11 +157,7 @@ def _refined(weights: Array, greys: Array, ring: _Ring, pairs: Array) -> Array:
     apart = (weights[second] - weights[first]).reshape(-1, count)
     stiffness[:, np.arange(count), np.arange(count)] += prior
     apart += np.linalg.solve(stiffness, (pull - prior * apart)[..., None])[..., 0]
-
-    frames = np.arange(len(greys))
-    links = ((frames == second[:, None]) * 1.0 - (frames == first[:, None])) / noise[:, 0]
-    fitted = np.linalg.solve(links.T @ links + 1, links.T @ (apart / noise[:, 0]))
-    return np.asarray(fitted.reshape(weights.shape))
+    return apart, noise.ravel().astype(float) ** -2
 
 
 def _in_order(slide: Array) -> Array:
