@@ -19,6 +19,8 @@ from .checking import Opaque
 if TYPE_CHECKING:
     import dask.array as da
 
+_ALL = slice(None)
+
 
 class Study(Opaque):
     """A short-axis cine.
@@ -89,13 +91,13 @@ class Study(Opaque):
         """(frames, slices, rows, columns)."""
         return self.acquisition.shape
 
-    def read_slice(self, index: int) -> Array:
-        """The (frame, row, col) pixels of one slice, as float32."""
+    def read_slice(self, index: int, frames: Array | slice = _ALL) -> Array:
+        """The (frame, row, col) pixels of one slice, or of some `frames` of it, as float32."""
         with reading(self.name, "images"):
-            stored = np.asarray(self.pixels[:, index : index + 1])[:, 0]
+            stored = np.asarray(self.pixels[frames, index : index + 1])[:, 0]
         pixels = np.ascontiguousarray(stored, np.float32)
         if stored.dtype.kind == "f" and not np.isfinite(pixels).all():
-            has_image = self.acquisition.has_image[:, index, None, None]
+            has_image = self.acquisition.has_image[frames, index, None, None]
             if not np.isfinite(pixels, where=has_image, out=np.ones(pixels.shape, bool)).all():
                 raise EdgeMRFError(f"{self.name} has NaN or infinite pixels in slice {index}.")
             pixels = np.nan_to_num(pixels, posinf=0, neginf=0)

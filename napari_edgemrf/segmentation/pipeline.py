@@ -7,6 +7,7 @@ import numpy as np
 
 from .. import __version__
 from ..arrays import Array
+from ..data.acquisition import Acquisition
 from ..data.edits import Edits, Point
 from ..data.model import Model, Theta
 from ..data.study import Study
@@ -20,7 +21,8 @@ from .assembly import assemble
 from .costs import Costs
 from .outline import Outline, outline, solve_rings
 from .parallel import Progress, Steps
-from .pixels import slice_reader
+from .pieces import Piece, joined, pieces
+from .pixels import ReadSlice, slice_reader
 from .survey import Survey, neighbourhood, survey
 
 
@@ -50,7 +52,8 @@ class Pipeline:
     """Segments one study with one model, again and again, under changing θ and edits.
 
     A click redoes everything; a moved centre re-samples one slice; θ or a pin only re-solves.
-    `keep_costs` makes that last step quick, at about 200 kB an image.
+    `keep_costs` makes that last step quick, at about 200 kB an image, unless the cine is
+    solved in `pieces`.
     """
 
     def __init__(self, study: Study, model: Model, keep_costs: bool = True) -> None:
@@ -59,6 +62,7 @@ class Pipeline:
         self._surveyed: tuple[Sequence[Point], Survey] | None = None
         self._costs: dict[int, tuple[Sequence[Point], Costs]] = {}
         self._outlines: dict[int, tuple[object, Outline]] = {}
+        self._pieces: dict[tuple[int, Piece], tuple[object, Outline]] = {}
 
     def run(self, theta: Theta, edits: Edits, progress: Progress | None = None) -> Result:
         """The result under a complete θ and these edits."""
@@ -85,31 +89,53 @@ class Pipeline:
     def survey(self, edits: Edits, steps: Steps | None = None) -> Survey:
         """Where the ventricle is, given the clicks."""
         if self._surveyed is None or not self.is_surveyed(edits):
-            acquisition = self.study.acquisition
-            found = survey(self._read, acquisition, self.model, edits.clicks, steps or Steps())
-            self._surveyed, self._costs, self._outlines = (edits.clicks, found), {}, {}
+            found = survey(self.study, self._read, self.model, edits.clicks, steps or Steps())
+            self._surveyed, self._costs = (edits.clicks, found), {}
+            self._outlines, self._pieces = {}, {}
         return self._surveyed[1]
 
     def costs(self, z: int, edits: Edits) -> Costs:
         """The image costs of one slice, about its centres as the user left them."""
-        found, moved = self.survey(edits), edits.on_slice(z).centers
+        moved = edits.on_slice(z).centers
+        self.survey(edits)  # new clicks empty the cache
         if z in self._costs and self._costs[z][0] == moved:
             return self._costs[z][1]
-        acquisition, centers = self.study.acquisition, found.centers[:, z]
-        if moved:
-            shifts = {point.frame: (point.row, point.col) - centers[point.frame] for point in moved}
-            frames = np.array(sorted(shifts))
-            known = np.array([shifts[frame] for frame in frames])
-            centers = centers + temporal.interpolated(
-                known, frames, len(centers), acquisition.cyclic
-            )
-        views: list[Array | None] = [self._read(z)]
-        if self.model.networks:
-            views = neighbourhood(self._read, z, acquisition.shape[1], found.base_first)
-        costs = Costs(self.model, views, centers, found.pixel_mm, acquisition, z, found.mirrored)
+        centers = self._centers(z, edits)
+        costs = self._costs_of(self._read, z, centers, edits, self.study.acquisition, z)
         if self._keep_costs:
             self._costs[z] = moved, costs
         return costs
+
+    def _centers(self, z: int, edits: Edits) -> Array:
+        centers = self.survey(edits).centers[:, z]
+        if not (moved := edits.on_slice(z).centers):
+            return centers
+        shifts = {point.frame: (point.row, point.col) - centers[point.frame] for point in moved}
+        frames, cyclic = np.array(sorted(shifts)), self.study.acquisition.cyclic
+        known = np.array([shifts[frame] for frame in frames])
+        return np.asarray(centers + temporal.interpolated(known, frames, len(centers), cyclic))
+
+    def _costs_of(
+        self, read: ReadSlice, z: int, centers: Array, edits: Edits, known: Acquisition, index: int
+    ) -> Costs:
+        found, count = self.survey(edits), self.study.shape[1]
+        views = (
+            neighbourhood(read, z, count, found.base_first) if self.model.networks else [read(z)]
+        )
+        return Costs(self.model, views, centers, found.pixel_mm, known, index, found.mirrored)
+
+    def _outline(self, z: int, theta: Theta, edits: Edits) -> Outline:
+        own, known = edits.on_slice(z), self.study.acquisition
+        if not (parts := pieces(known)):
+            return outline(self.costs(z, edits), self._read(z), theta, own)
+        for piece in parts:
+            centers, pins = self._centers(z, edits)[[*piece.frames]], piece.pins(own)
+            inputs = dict(theta), pins, centers.tobytes()
+            if self._pieces.get((z, piece), [None])[0] != inputs:
+                read = slice_reader(self.study, piece.frames)
+                costs = self._costs_of(read, z, centers, edits, piece.acquisition(known, z), 0)
+                self._pieces[z, piece] = inputs, outline(costs, read(z), theta, pins)
+        return joined(parts, [self._pieces[z, piece][1] for piece in parts])
 
     def stale(self, theta: Theta, edits: Edits) -> dict[int, object]:
         """The slices whose θ or edits have changed, each with the inputs that it now has."""
@@ -138,8 +164,7 @@ class Pipeline:
 
         def refresh(z: int) -> None:
             if stale.get(z):
-                new = outline(self.costs(z, edits), self._read(z), theta, edits.on_slice(z))
-                self._outlines[z] = stale[z], new
+                self._outlines[z] = stale[z], self._outline(z, theta, edits)
             elif z in stale:
                 presence = {name: odds[:, z] for name, odds in found.presence.items()}
                 self._outlines[z] = None, Outline.empty(found.centers[:, z], presence)

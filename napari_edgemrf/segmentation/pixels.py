@@ -1,6 +1,6 @@
 """A study's slices as the model should see them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -11,17 +11,18 @@ from ..data.study import Study
 ReadSlice = Callable[[int], Array]
 
 
-def slice_reader(study: Study) -> ReadSlice:
-    """Reads slices and keeps the last few, as each is also its neighbours' context."""
+def slice_reader(study: Study, frames: Sequence[int] | None = None) -> ReadSlice:
+    """Reads slices or some of their frames, and keeps the last few for their neighbours' sake."""
+    wanted = np.arange(study.shape[0]) if frames is None else np.array(frames)
 
     @lru_cache(maxsize=5)
     def read(z: int) -> Array:
-        images = _without_hot_pixels(study.read_slice(z))
         seen = np.flatnonzero(study.acquisition.has_image[:, z])
-        if 0 < len(seen) < len(images):
-            # Centres and extent still need something to look at: the nearest frame.
-            return images[seen[np.abs(seen - np.arange(len(images))[:, None]).argmin(axis=1)]]
-        return images
+        if len(seen) in (0, study.shape[0]):
+            images = study.read_slice(z) if frames is None else study.read_slice(z, wanted)
+        else:  # centres and extent still need something to look at: the nearest frame
+            images = study.read_slice(z, seen[np.abs(seen - wanted[:, None]).argmin(axis=1)])
+        return _without_hot_pixels(images)
 
     return read
 

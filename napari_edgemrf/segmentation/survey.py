@@ -12,6 +12,7 @@ from ..arrays import Array
 from ..data.acquisition import Acquisition
 from ..data.edits import Point
 from ..data.model import Model
+from ..data.study import Study
 from ..errors import EdgeMRFError, NoVentricleError
 from ..features import learned
 from ..geometry import polar, temporal
@@ -19,7 +20,8 @@ from ..mrf import solve
 from . import centers, extent, scale, signs
 from .costs import Costs
 from .parallel import Steps
-from .pixels import ReadSlice
+from .pieces import LONGEST
+from .pixels import ReadSlice, slice_reader
 
 FRAMES_PER_KEY = 6
 ALTERNATIONS = 3
@@ -76,18 +78,18 @@ def neighbourhood(read: ReadSlice, z: int, count: int, base_first: bool) -> list
 
 
 def survey(
-    read: ReadSlice, acquisition: Acquisition, model: Model, clicks: Sequence[Point], steps: Steps
+    study: Study, read: ReadSlice, model: Model, clicks: Sequence[Point], steps: Steps
 ) -> Survey:
     """Find the centres, from the clicks if there are any."""
     points = {click.slice: np.array([click.row, click.col]) for click in clicks}
     if model.networks:
-        return _by_networks(read, acquisition, model, points, steps)
+        return _by_networks(study, model, points, steps)
     if not points:
         raise EdgeMRFError(
             f"The {model.name} model needs a click inside the cavity on frame 0. "
             "Without a viewer, give it as center=(slice, row, col) or --center."
         )
-    return _by_tracking(read, acquisition, model, points, steps)
+    return _by_tracking(read, study.acquisition, model, points, steps)
 
 
 def _by_tracking(
@@ -116,12 +118,10 @@ def _by_tracking(
     return Survey(tracks, pixel_mm, {"endo": np.full((frames, slices), np.inf)})
 
 
-def _by_networks(
-    read: ReadSlice, acquisition: Acquisition, model: Model, clicks: dict[int, Array], steps: Steps
-) -> Survey:
+def _by_networks(study: Study, model: Model, clicks: dict[int, Array], steps: Steps) -> Survey:
+    acquisition, keys = study.acquisition, _key_frames(study)
     frames, slices = acquisition.shape[:2]
-    keys = _key_frames(read, acquisition)
-    images = steps.map(lambda z: read(z)[keys], range(slices))
+    images = steps.map(slice_reader(study, keys.tolist()), range(slices))
     is_cine = acquisition.linked and slices >= scale.MIN_SLICES and frames >= 5
     if (scrambling := signs.scrambling(images) if is_cine else 0.0) > SWAPPED:
         raise EdgeMRFError(
@@ -227,9 +227,9 @@ def detection_score(
     return float(best[: min(max(len(best) // 3, 1), 3)].mean())
 
 
-def _key_frames(read: ReadSlice, acquisition: Acquisition) -> Array:
+def _key_frames(study: Study) -> Array:
     """The frames on which centres are sought. The others lie in between."""
-    frames = acquisition.shape[0]
+    acquisition, frames = study.acquisition, study.shape[0]
     count = max(round(frames / FRAMES_PER_KEY), 4)
     if not acquisition.linked or frames <= count:
         return np.arange(frames)
@@ -237,7 +237,7 @@ def _key_frames(read: ReadSlice, acquisition: Acquisition) -> Array:
         return np.linspace(0, frames - 1, count).round().astype(int)
     # Counted from the image least like the rest, about end-systole, and not from frame 0,
     # so that it does not matter where the cycle was cut.
-    images = read(acquisition.shape[1] // 2)
+    images = slice_reader(study, range(min(frames, LONGEST)))(acquisition.shape[1] // 2)
     images = images - images.mean(axis=(1, 2), keepdims=True)
     images /= np.abs(images).mean(axis=(1, 2), keepdims=True) + 1e-20
     start = np.abs(images - images.mean(axis=0)).mean(axis=(1, 2)).argmax()

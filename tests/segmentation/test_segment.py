@@ -10,6 +10,7 @@ from skimage.measure import points_in_poly
 
 import napari_edgemrf as em
 from napari_edgemrf import contours
+from napari_edgemrf.segmentation import pieces
 from napari_edgemrf.training.evaluation import contour_dice
 
 
@@ -154,3 +155,19 @@ def test_importing_and_segmenting_load_no_qt_napari_or_torch():
         "assert not {'napari', 'qtpy', 'PySide6', 'magicgui', 'torch'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize("timing", ["open", "cycle"])
+def test_a_long_cine_solved_in_pieces_has_no_seams(small, timing, monkeypatch):
+    pixels = np.tile(small.study.pixels[:, 2:4], (6, 1, 1, 1))
+    study = em.Study(pixels, small.study.spacing, timing=timing, missing=[(21, 0)])
+    edits = em.Edits(pins=[em.Pin("endo", 19, 1, *(small.endo[9, 3, 0] - (0, 2)))])
+    whole = em.segment(study, edits=edits)
+    monkeypatch.setattr(pieces, "LONGEST", 30)
+    monkeypatch.setattr(pieces, "PIECE_FRAMES", 20)
+    pieced = em.segment(study, edits=edits)
+    assert len(pieces.pieces(study.acquisition)) == 3
+    assert pieced.endo == pytest.approx(whole.endo, abs=0.3)
+    assert contours.area(pieced.rv) == pytest.approx(contours.area(whole.rv), rel=0.03)
+    muscle = [np.bincount(each.papillary_pixels[:, 0]) for each in (pieced, whole)]
+    assert muscle[0] == pytest.approx(muscle[1], abs=3)

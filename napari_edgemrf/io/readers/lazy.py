@@ -37,4 +37,4 @@ class LazySlices:
         if isinstance(chosen, int):
             return self._slice(chosen)[(frames, *plane)]
         parts = [self._slice(index)[(frames, *plane)] for index in chosen]
-        return np.stack(parts, axis=int(isinstance(frames, slice)))
+        return np.stack(parts, axis=int(not np.isscalar(frames)))
