@@ -1,8 +1,10 @@
 """The `contours` Shapes layer: every frame and slice, for napari's 3D view and for scripts."""
 
+from itertools import product
 from typing import Any
 
 import numpy as np
+from pandas import DataFrame
 from qtpy.QtCore import QTimer
 
 from .. import contours
@@ -11,6 +13,7 @@ from ..result import Result
 from .files import KEY
 
 NAME = "contours"
+COLUMNS = ["structure", "frame", "slice", "confidence", "share"]
 PAUSE_MS = 400
 
 
@@ -27,53 +30,64 @@ def placing_of(image: Any) -> dict[str, Any]:
 
 
 class StackLayer:
-    """Refilled once corrections pause. It is hidden in 2D, as it would slow each step."""
+    """Renewed once corrections pause, a slice at a time, so that the window never waits for it.
+
+    It is hidden in 2D, as it would slow each step.
+    """
 
     def __init__(self, viewer: Any, image: Any) -> None:
         self._viewer, self._image = viewer, image
         self._layer: Any = None
         self._waiting: Result | None = None
+        self._shown: dict[int, bytes] = {}
         self._timer = QTimer()
         self._timer.setSingleShot(True)
-        self._timer.setInterval(PAUSE_MS)
-        self._timer.timeout.connect(self.fill)
+        self._timer.timeout.connect(self._step)
 
     def follow(self, result: Result | None) -> None:
         """Show a result soon; with None, wait for one that is settled."""
         self._waiting = result
-        if result and self._layer is None:
-            self.fill()
-        self._timer.start() if self._waiting else self._timer.stop()
+        self._timer.start(PAUSE_MS * bool(self._shown)) if result else self._timer.stop()
 
     def reveal(self, shown: bool) -> None:
         """Show or hide the layer."""
-        self.fill()
+        self._renew(None)
         if self._layer is not None:
             self._layer.scale, self._layer.visible = self._image.scale, shown
 
-    def fill(self) -> None:
-        """Bring the layer up to date now."""
-        (result, self._waiting), image = (self._waiting, None), self._image
-        if result is None or image not in self._viewer.layers:
-            return
-        paths, features = [], []
-        for name, found in result.contours.items():
-            for frame, z in np.argwhere(contours.exists(found.points)).tolist():
-                ring = found.points[frame, z]
-                path = np.insert(np.vstack([ring, ring[:1]]), [0, 0], (frame, z), axis=1)
-                paths.append((path[:, -image.ndim :], "path"))
-                features.append((name, frame, z, found.confidence[frame, z], found.share[frame, z]))
+    def _step(self) -> None:
+        if self._renew(1):
+            self._timer.start(1)
+
+    def _renew(self, most: int | None) -> bool:
+        """Bring so many slices up to date, or all of a new layer. Gives whether any was stale."""
+        if (result := self._waiting) is None or self._image not in self._viewer.layers:
+            return False
         if self._layer is None or self._layer not in self._viewer.layers:
             self._add()
-        columns = ("structure", "frame", "slice", "confidence", "share")
-        with self._layer.block_thumbnail_update():
-            self._layer.data = paths
+            self._shown, most = {}, None
+        wanted = {z: _state(result, z) for z in range(result.acquisition.shape[1])}
+        if not (stale := [z for z in wanted if wanted[z] != self._shown.get(z)][:most]):
+            return False
+        layer, paths, rows = self._layer, [], []
+        for (name, found), z in product(result.contours.items(), stale):
+            for frame in np.flatnonzero(contours.exists(found.points[:, z])).tolist():
+                ring = found.points[frame, z]
+                path = np.insert(np.vstack([ring, ring[:1]]), [0, 0], (frame, z), axis=1)
+                paths.append(path[:, -self._image.ndim :])
+                rows.append((name, frame, z, found.confidence[frame, z], found.share[frame, z]))
+        old = [tuple(row) for row in layer.features.itertuples(index=False)]
+        gone = [place for place, row in enumerate(old) if row[COLUMNS.index("slice")] in stale]
+        kept = [row for row in old if row[COLUMNS.index("slice")] not in stale]
+        with layer.block_thumbnail_update():
+            layer.remove(gone)
             if paths:
-                self._layer.features = dict(
-                    zip(columns, map(list, zip(*features, strict=True)), strict=True)
-                )
-                self._layer.edge_color = [COLORS[name] for name, *_ in features]
-        self._layer.editable = False
+                colors = [COLORS[name] for name, *_ in rows]
+                layer.add([(path, "path") for path in paths], edge_color=colors)
+                layer.features = DataFrame([*kept, *rows], columns=COLUMNS)
+        layer.editable = False
+        self._shown |= {z: wanted[z] for z in stale}
+        return True
 
     def close(self) -> Any:
         """Stop following, and give the layer if there is one."""
@@ -91,3 +105,8 @@ class StackLayer:
         )
         lock(self._layer)
         self._viewer.layers.selection.active = self._image
+
+
+def _state(result: Result, z: int) -> bytes:
+    arrays = ((each.outlines, each.share, each.confidence) for each in result.contours.values())
+    return b"".join(array[:, z].tobytes() for group in arrays for array in group)
