@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from ..io.readers.nifti_folders import nifti_studies
 from ..plots import pictures
 from ..result import Result, load
 from ..samples.studies import real_sample, sample
+from .waiting import painting_meanwhile
 
 KEY = "edgemrf"
 LayerData = tuple[Any, dict[str, Any], str]
@@ -49,6 +51,12 @@ class Opened:
     def __deepcopy__(self, memo: object) -> "Opened":
         return self
 
+    def decoded(self) -> "Opened":
+        """This, with all its pixels read, so that the sliders never wait for a file."""
+        for index in range(self.study.shape[1]):
+            self.study.read_slice(index, slice(1))
+        return self
+
     def layer_data(self) -> LayerData:
         """The image layer. Frames and slices keep a scale of 1, so the sliders count them."""
         study = self.study
@@ -57,7 +65,7 @@ class Opened:
             "rgb": False,
             "scale": (1, 1, *(study.spacing or (1, 1, 1))[1:]),
             "axis_labels": ("frame", "slice", "row", "col"),
-            "contrast_limits": pictures.window(study.read_slice(study.shape[1] // 2)[0]),
+            "contrast_limits": pictures.window(study.read_slice(study.shape[1] // 2, slice(1))),
             "interpolation2d": "linear",
             "metadata": {KEY: self},
         }
@@ -128,11 +136,15 @@ def _read(path: str) -> list[Any]:
         target = enclosing_study(target)
     while True:
         try:
-            return [open_path(target, **options).layer_data()]
+            return [painting_meanwhile(partial(_layer_data, target, options))]
         except EdgeMRFError as error:
             if (more := answer(error)) is None:
                 return [(None,)]
             options |= more
+
+
+def _layer_data(path: Path, options: dict[str, Any]) -> LayerData:
+    return open_path(path, **options).decoded().layer_data()
 
 
 def sample_layers() -> list[LayerData]:

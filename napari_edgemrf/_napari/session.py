@@ -109,10 +109,7 @@ class Session(QObject):
         """Open a study or saved work, asking for the series or the images if need be."""
 
         def load(_: Progress) -> files.LayerData:
-            opened = files.open_path(path, **options)
-            for index in range(opened.study.shape[1]):
-                opened.study.read_slice(index)  # so that the sliders never wait for a file
-            return opened.layer_data()
+            return files.open_path(path, **options).decoded().layer_data()
 
         def show(layer: files.LayerData) -> None:
             self.guard.then(partial(self.show, layer))
