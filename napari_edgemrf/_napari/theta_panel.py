@@ -32,7 +32,7 @@ class ThetaPanel(Panel):
             name.min_width, value.min_width = 134, 44
             effect = text(weight.effect)
             effect.native.setStyleSheet("font-size: 8pt; color: #9aa0a8")
-            rows += [row(name, slider, value), effect]
+            rows += [effect, row(name, slider, value)]
             self.sliders[weight.name], self.values[weight.name] = slider, value
         self.fill(
             row("Model", self.model, self.button("Reset", lambda: self.editor.reset_theta())),
