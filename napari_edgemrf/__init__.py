@@ -1,4 +1,4 @@
-"""Left-ventricle contours through a whole heartbeat, from cine cardiac MRI."""
+"""Contours of both ventricles through a whole heartbeat, from cine cardiac MRI."""
 
 import lazy_loader
 

@@ -5,7 +5,15 @@ from contextlib import contextmanager
 
 
 class EdgeMRFError(Exception):
-    """Base of every error that bad input causes. Its message is one line for the user."""
+    """Base of every error that bad input causes. Its message is one line for the user.
+
+    Examples
+    --------
+    >>> try:
+    ...     em.open_study("nowhere")
+    ... except em.EdgeMRFError as error:
+    ...     print(error)
+    """
 
 
 class FileError(EdgeMRFError):

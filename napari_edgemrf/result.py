@@ -37,6 +37,11 @@ class Result(Work):
     centers : (frame, slice, 2), the origin of each image's rays
     edits, provenance : what made it
     study, model : the images and the model, if they are at hand
+
+    Examples
+    --------
+    >>> result.status, result.notes, result.endo[0, 4]
+    >>> result.save("work.edgemrf")
     """
 
     @property
@@ -170,7 +175,10 @@ class Result(Work):
         return regional.insertions(self, images)
 
     def doubts(self) -> list[Doubt]:
-        """The slices worth a look, each once for a run of frames, the gravest first."""
+        """The slices worth a look, each once for a run of frames, the gravest first.
+
+        Each has its `structure`, `slice`, `frame` and `frames`, and the points of `ef_at_stake`.
+        """
         return doubts.doubts(self, self._indices)
 
     def view_box(self) -> tuple[Array, Array]:
@@ -214,7 +222,12 @@ class Result(Work):
 
 @checking_arguments
 def load(path: PathLike, study: Study | PathLike | None = None) -> Result:
-    """Open saved work. Contours and indices need no images; `study` supplies them for editing."""
+    """Open saved work. Contours and indices need no images; `study` supplies them for editing.
+
+    Examples
+    --------
+    >>> em.load("work.edgemrf").indices().ef_percent
+    """
     result = Result(**vars(work_file.read(path)))
     return result if study is None else result.with_images(study)
 
@@ -230,5 +243,9 @@ def export(
     formats : among "work", "labels", "indices", "report", "slices", "figure", "movie", "images",
         "csv", "sunnybrook" and "dicom-seg"
     overwrite : as for `Result.save`
+
+    Examples
+    --------
+    >>> em.export(result, "out", ["labels", "csv"])
     """
     return saving.export(result, folder, known_formats(formats), overwrite)

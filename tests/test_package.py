@@ -1,6 +1,5 @@
 """The wheel as a stranger gets it, and the docs as they read them."""
 
-import inspect
 import os
 import re
 import shlex
@@ -10,6 +9,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
+import reference
 
 import napari_edgemrf as em
 from napari_edgemrf.cli import _parser
@@ -42,7 +42,7 @@ def test_the_wheel_works_in_a_clean_environment(tmp_path):
     (wheel,) = tmp_path.glob("*.whl")
     with zipfile.ZipFile(wheel) as archive:
         weights = [m.file_size for m in archive.infolist() if m.filename.endswith(".onnx")]
-    assert len(weights) == 3
+    assert len(weights) == 5
     assert sum(weights) < 10e6
     run(sys.executable, "-m", "venv", "clean")
     run("clean/bin/pip", "install", "--quiet", "--no-compile", f"{wheel}[qt,notebook]")
@@ -73,14 +73,8 @@ def test_the_docs_examples_run_and_their_links_lead_somewhere(
         assert (page.parent / link).exists(), link
 
 
-def test_every_public_name_has_a_docstring_and_is_in_the_reference():
-    reference = (ROOT / "docs/reference.md").read_text("utf-8")
-    for name in em.__all__:
-        thing = getattr(em, name)
-        assert inspect.getdoc(thing), name
-        assert re.search(rf"\b{name}\b", reference), name
-        if thing in (em.Study, em.Result, em.Editor, em.Viewer, em.Model):
-            for member in (m for m in vars(thing) if not m.startswith("_")):
-                if callable(value := vars(thing)[member]) or isinstance(value, property):
-                    assert inspect.getdoc(value), f"{name}.{member}"
-                    assert re.search(rf"\b{member}\b", reference), f"{name}.{member}"
+def test_the_reference_is_that_of_the_docstrings_and_has_every_public_name():
+    page = reference.PAGE.read_text("utf-8")
+    assert page == reference.page(), "run scripts/reference.py"
+    assert sorted(re.findall(r"^### (\w+)", page, re.M)) == sorted(em.__all__)
+    assert "None\n" not in re.findall(r"^- .*?: (.*\n)", page, re.M)

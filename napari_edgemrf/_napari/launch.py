@@ -39,6 +39,10 @@ def open_in_napari(source: Study | Result | Editor) -> Any:
     """Open a study or a result in the workbench, and give the napari viewer.
 
     In a script, follow it with `napari.run()`. Given an editor, both views share its work.
+
+    Examples
+    --------
+    >>> em.open_in_napari(result)  # doctest: +SKIP
     """
     editor = source if isinstance(source, Editor) else Editor(source)
     session = _start().session

@@ -59,6 +59,11 @@ class Viewer(anywidget.AnyWidget):
     ----------
     frame, slice : what is in view; set them to move it
     editor : the controller, with every correction as a method
+
+    Examples
+    --------
+    >>> viewer.frame, viewer.slice = 7, 4
+    >>> viewer.close()
     """
 
     _esm = overview.page_source("js") + "".join(
@@ -319,6 +324,10 @@ def view(source: Study | Result | PathLike, *, model: Model | PathLike | None = 
     ----------
     source : a study, a result, or the path of a study, of saved work or of a results folder
     model : as for `segment`; by default, a result keeps its own
+
+    Examples
+    --------
+    >>> viewer = em.view("work.edgemrf")
     """
     if isinstance(source, Study | Result):
         return Viewer(Editor(source, model))

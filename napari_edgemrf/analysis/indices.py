@@ -24,13 +24,37 @@ def _index(label: str, unit: str = "") -> Any:
 class Indices:
     """A study's numbers. Each is None if it cannot be known, and `notes` then says why.
 
+    Volumes need the spacing and four slices or more. Ejection fractions need no spacing. Rates need
+    timed frames, and strain needs linked ones.
+
     Attributes
     ----------
-    ef_low_percent, ef_high_percent, and the like : the ends of an index's 90% interval
+    ed_frame, es_frame : the frames of largest and smallest left-ventricular cavity, which both
+        ventricles share
+    ed_slices, es_slices : the sum of the slices' shares on those frames
+    ef_percent, edv_ml, esv_ml, sv_ml : of the left ventricle
+    rv_ef_percent, rv_edv_ml, rv_esv_ml, rv_sv_ml : of the right
+    mass_g, papillary_mass_g, max_thickness_mm : at ED. Muscle weighs 1.05 g/ml, and papillary
+        muscles count as cavity unless `papillary="mass"` was asked for.
+    ef_low_percent, ef_high_percent, edv_low_ml, rv_ef_high_percent : with the like for each volume
+        and the mass, the ends of an index's 90% interval
+    gcs_percent, grs_percent, twist_degrees : the peaks of global circumferential and radial strain,
+        and of the apex's turn against the base
+    gcs_systolic_rate_s, gcs_diastolic_rate_s, time_to_peak_ms, dispersion_ms : the peak strain
+        rates, and the mean and the standard deviation of the segments' times to peak
+    mapse_mm, long_axis_shortening_percent : the peaks of the mitral annulus's descent, and of the
+        change in its distance from the apex. They need confirmed `Landmarks`.
+    heart_rate_bpm, cardiac_output_l_min, peak_ejection_ml_s, peak_filling_ml_s : the rates
+    bsa_m2, edv_ml_m2, esv_ml_m2, sv_ml_m2, mass_g_m2, cardiac_index_l_min_m2 : Mosteller's body
+        surface area, and values divided by it
     volume_ml, rv_volume_ml : the left ventricle's cavity and the right ventricle on each frame
     relative_volume : the first as a share of its largest, known even without the spacing
     area_mm2 : (frame, slice) area of the cavity
     notes : what a careful reader must know before using the numbers
+
+    Examples
+    --------
+    >>> result.indices(height_cm=175, weight_kg=70).edv_ml_m2
     """
 
     ef_percent: float | None = _index("Ejection fraction", "%")

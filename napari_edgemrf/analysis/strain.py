@@ -18,6 +18,8 @@ EARLY_DIASTOLE = 0.6
 class Strain:
     """The left ventricle's strain, over the slices that it fills throughout the beat.
 
+    It is Lagrangian from ED, in percent, by the 16 AHA segments. Shortening is negative.
+
     Attributes
     ----------
     circumferential, radial : (frame, segment), of the mid-wall's length and the wall's thickness
@@ -26,6 +28,10 @@ class Strain:
         apex is positive
     systolic_rate_per_s, early_diastolic_rate_per_s : the peaks of the global circumferential rate
     time_to_peak_ms : (segment,), from ED to the least circumferential strain
+
+    Examples
+    --------
+    >>> result.strain().peak_circumferential
     """
 
     circumferential: Array

@@ -51,6 +51,10 @@ def compare(
     Either may be a results folder or a labelled one. Studies are paired by their images; failed
     and excluded ones are left out. With `plot`, also writes the Bland-Altman plots as that picture,
     and beside it a table and a page, which add each structure's Dice and contour distance.
+
+    Examples
+    --------
+    >>> em.compare("results", "second-reader")["ef_percent"].icc  # doctest: +SKIP
     """
     ours, theirs = _readings(first), _readings(second)
     studies = [(ours[key], theirs[key]) for key in sorted(ours.keys() & theirs.keys())]

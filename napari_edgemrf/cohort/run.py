@@ -73,6 +73,10 @@ def segment_cohort(
     formats : outputs besides the usual ones, as for `export`
     workers : the number of processes; by default, one a core
     scheduler : the address of a dask.distributed scheduler whose workers see the same paths
+
+    Examples
+    --------
+    >>> em.segment_cohort("scans", "results").failures
     """
     folder, loaded = ResultsFolder(output), load_model(model)
     named = [paths] if isinstance(paths, str | os.PathLike) else paths

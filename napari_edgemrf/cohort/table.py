@@ -11,7 +11,12 @@ from ..io.summary import COLUMNS
 
 @checking_arguments
 def table(folder: PathLike) -> Any:
-    """The summary as a pandas DataFrame with a row for each study, true to the saved work."""
+    """The summary as a pandas DataFrame with a row for each study, true to the saved work.
+
+    Examples
+    --------
+    >>> em.table("results").query("status == 'ok'").ef_percent.mean()
+    """
     import pandas
 
     records = sorted(ResultsFolder.existing(folder).records(), key=lambda record: record.study)

@@ -28,7 +28,12 @@ _SINGLE = ("ed_frame", "es_frame", "insertion", "papillary")
 
 @dataclass(frozen=True)
 class Pin(Checked):
-    """A point of the image that a structure's wall, "endo", "epi" or "rv", must pass through."""
+    """A point of the image that a structure's wall, "endo", "epi" or "rv", must pass through.
+
+    Examples
+    --------
+    >>> em.Edits(pins=[em.Pin("endo", frame=3, slice=4, row=58.5, col=68)])
+    """
 
     wall: StructureName
     frame: int
@@ -39,7 +44,12 @@ class Pin(Checked):
 
 @dataclass(frozen=True)
 class Drawing(Checked):
-    """A whole contour, as (row, col) points. It pins all of its wall on one image."""
+    """A whole contour, as (row, col) points. It pins all of its wall on one image.
+
+    Examples
+    --------
+    >>> em.Edits(pins=[em.Drawing("epi", 0, 4, result.epi[0, 4] + 0.5)])
+    """
 
     wall: StructureName
     frame: int
@@ -54,7 +64,12 @@ class Drawing(Checked):
 
 @dataclass(frozen=True)
 class Point(Checked):
-    """A place on one image."""
+    """A place on one image: a click, a moved centre or the insertion point.
+
+    Examples
+    --------
+    >>> em.Edits(clicks=[em.Point(frame=0, slice=4, row=64, col=68)])
+    """
 
     frame: int
     slice: int
@@ -71,9 +86,17 @@ class Landmarks(Checked):
     Attributes
     ----------
     view : its name in `Study.views`
-    places : (frame, landmark, 3) in the patient, in the order of `LANDMARKS`
+    places : (frame, landmark, 3) in the patient, of the "first hinge", the "second hinge" and
+        the "apex"
     placed : the (frame, landmark) of those that the user placed, from which the rest are tracked
     confirmed : whether they decide the base
+
+    Examples
+    --------
+    >>> sample_editor = em.Editor(em.sample())
+    >>> sample_editor.place_landmark("4ch", "first hinge", frame=0, row=48, col=52)
+    >>> sample_editor.confirm_landmarks("4ch")
+    >>> sample_editor.edits.landmarks[0].placed, sample_editor.result.indices().mapse_mm
     """
 
     view: str
@@ -97,6 +120,10 @@ class Edits(Checked):
     insertion : the anterior right-ventricular insertion point
     papillary : what the papillary muscles count as, in place of what `segment` was told
     landmarks : the mitral hinges and the apex, for each long-axis view that the user worked on
+
+    Examples
+    --------
+    >>> em.segment(study, edits=em.Edits(dropped=[(4, 1), ("rv", 0, 1)], es_frame=4))
     """
 
     pins: Many[Pin | Drawing] = ()

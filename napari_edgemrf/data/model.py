@@ -110,14 +110,18 @@ class Model(Opaque):
     Attributes
     ----------
     theta : a value for each of `WEIGHTS`
-    mu : eq. 11's expected step onto each ray, in labels; empty for none
+    mu : the expected step onto each ray, in labels; empty for none
     networks : the "walls" and "locator" networks as ONNX. Without them a model uses the paper's
         features alone, needs a click and finds only the endocardium. If there is a
-        `QUICK_WALLS` too, it runs in place of "walls", from which training goes on.
+        "walls-8bit" too, it runs in place of "walls", from which training goes on.
     structures : what it finds, in the order of the wall network's outputs
     grid : the radii of its labels
     heart_mm : the size of heart that its networks were taught, to which images are scaled; None
         if they were taught hearts as they came. See `segmentation.scale.heart_size_mm`.
+
+    Examples
+    --------
+    >>> model.save("smooth.edgemodel", {"spatial": 0.5})
     """
 
     name: str

@@ -27,20 +27,25 @@ class Study(Opaque):
 
     Parameters
     ----------
-    images : (frame, slice, row, col) numpy or dask array
-        A (slice, row, col) array is one frame; a (row, col) array is one image.
+    images : (frame, slice, row, col) numpy or dask array. A (slice, row, col) array is one frame,
+        and a (row, col) array is one image.
     spacing : (slice, row, col) in mm, or None if unknown
     name : what the user calls the study
     path : where it was opened from
-    **known : further fields of `Acquisition`, such as `timing`, `frame_ms` or `height_cm`
+    **known : further facts, such as `frame_ms`, `height_cm`, `weight_kg`, the (frame, slice) of
+        `missing` images, or a `timing` of "cycle" (the default), "open" or "unlinked"
 
     Attributes
     ----------
-    acquisition : Acquisition
+    acquisition : all that is known of it but its pixels
     pixels : the array behind `images`, which is quicker to index one image at a time
     series : the `series=` that chose the stack
     sources : for DICOM, {(frame, slice): header of the image}
     views : the exam's long-axis cines by name, each a study of one slice
+
+    Examples
+    --------
+    >>> em.Study(study.images[:, 2:6], study.spacing, frame_ms=40).read_slice(0).shape
     """
 
     def __init__(

@@ -47,6 +47,13 @@ class Editor:
     ----------
     latest : the newest result to show, or None; slices out of view may lag behind
     recoverable : work on the same images that was never saved, for `recover`
+
+    Examples
+    --------
+    >>> editor = em.Editor(result, path="work.edgemrf")
+    >>> editor.include([0], 1, False, "rv")  # on frame 0, slice 1 is not right ventricle
+    >>> editor.undo()
+    >>> editor.save()
     """
 
     _updated = Signal(Update)
@@ -288,7 +295,10 @@ class Editor:
     def place_landmark(
         self, view: str, landmark: Landmark, frame: int, row: float, col: float
     ) -> None:
-        """Put a mitral hinge or the apex on one of `study.views`, and track it through the beat."""
+        """Put the "first hinge", the "second hinge" or the "apex" on one of `study.views`.
+
+        It is tracked through the beat, from all the frames on which it has been placed.
+        """
         shown, point = self.latest or self.result, np.array([row, col])
         self._edit(self.long_axis.placed(shown, self.edits, view, landmark, frame, point))
 

@@ -56,7 +56,12 @@ def write_model(path: PathLike, model: Model) -> None:
 
 @checking_arguments
 def load_model(model: Model | PathLike = "default") -> Model:
-    """A shipped model by name ("default", "sunnybrook", "paper"), or one from a file."""
+    """A shipped model by name ("default", "sunnybrook", "paper"), or one from a file.
+
+    Examples
+    --------
+    >>> model = em.load_model("sunnybrook")
+    """
     if isinstance(model, Model):
         return model
     if model in SHIPPED:

@@ -58,7 +58,12 @@ def write(path: Path, work: Work) -> None:
 
 @checking_arguments
 def versions(path: PathLike) -> list[Path]:
-    """The files that saving to `path` has replaced, newest first. `load` opens any of them."""
+    """The files that saving to `path` has replaced, newest first. `load` opens any of them.
+
+    Examples
+    --------
+    >>> earlier = [em.load(path) for path in em.versions("work.edgemrf")]
+    """
     kept = Path(path).parent.joinpath(VERSIONS, Path(path).name).glob(f"*{work_file.SUFFIX}")
     return sorted((file for file in kept if file.stem.isdecimal()), key=lambda f: -int(f.stem))
 

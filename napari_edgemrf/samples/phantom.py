@@ -65,6 +65,10 @@ def make_phantom(
     It has papillary muscles, a right ventricle, an atrium, lung, liver, chest wall, coil shading,
     noise and in-plane drift, and two long-axis views of its descending valve.
     With no `seed` it is the sample; a seed draws another anatomy.
+
+    Examples
+    --------
+    >>> em.make_phantom(frames=8, size=96, seed=1).volume_ml.max()
     """
     from scipy.ndimage import gaussian_filter, zoom
 

@@ -19,7 +19,12 @@ REAL_SAMPLE_URL = (
 
 
 def sample() -> Study:
-    """A generated beating heart. `make_phantom` gives the same with its true contours."""
+    """A generated beating heart. `make_phantom` gives the same with its true contours.
+
+    Examples
+    --------
+    >>> em.sample().views["4ch"].shape
+    """
     return make_phantom().study
 
 
@@ -36,6 +41,10 @@ def real_sample(base_url: str = REAL_SAMPLE_URL) -> Study:
     """A real short-axis cine from the biv-me project (University of Auckland, Apache-2.0).
 
     The first call downloads it into the user's cache folder, and checks each file's hash.
+
+    Examples
+    --------
+    >>> em.segment(em.real_sample())  # doctest: +SKIP
     """
     import pooch
 

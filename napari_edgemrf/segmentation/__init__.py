@@ -48,6 +48,10 @@ def segment(
     Raises
     ------
     NoVentricleError : if the images show no left ventricle in short axis
+
+    Examples
+    --------
+    >>> result = em.segment(study, theta={"temporal": 2.0}, papillary="mass")
     """
     edits = Edits() if edits is None else edits
     if center is not None:

@@ -70,6 +70,10 @@ def evaluate(
     """Segment and score each study of a folder in Sunnybrook, ACDC or York layout.
 
     A model without networks gets one click a slice, as in the paper. Others get none.
+
+    Examples
+    --------
+    >>> print(em.evaluate("held-out", "mine.edgemodel"))  # doctest: +SKIP
     """
     loaders = find_cases(folder)
 

@@ -68,6 +68,10 @@ def train(
     iterations : of the random search for θ
     checkpoints : a folder from which an interrupted run goes on
     force : give the model even if it is worse there than `start`
+
+    Examples
+    --------
+    >>> em.train("labelled").save("mine.edgemodel")  # doctest: +SKIP
     """
     cases = [load() for load in find_cases(folder)]
     base = None if start is None else load_model(start)

@@ -46,6 +46,10 @@ def open_study(
     series : the DICOM series to take if there are several stacks, or a list such as "5,6,7"
     spacing : (slice, row, col) in mm, in place of what the file says
     height_cm, weight_kg : for values per body surface area, in place of what the file says
+
+    Examples
+    --------
+    >>> study = em.open_study("scans/p01", height_cm=175, weight_kg=70)
     """
     path = Path(path).expanduser()
     series = None if series is None else str(series)
