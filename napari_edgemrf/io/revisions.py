@@ -3,7 +3,6 @@
 The caller holds a lock on the file.
 """
 
-import filecmp
 import shutil
 import zipfile
 from contextlib import suppress
@@ -43,7 +42,7 @@ def write(path: Path, work: Work) -> None:
     decisions, revision = decisions_of(work), _next_revision(path, work)
     with writing(path) as draft:
         work_file.write(draft, with_tracks(work), revision)
-        if path.is_file() and path.stat().st_size and not filecmp.cmp(path, draft, shallow=False):
+        if path.is_file() and path.stat().st_size and not work_file.is_same(path, draft):
             number = max((int(kept.stem) for kept in versions(path)), default=0) + 1
             kept = path.parent / VERSIONS / path.name / f"{number:04}{work_file.SUFFIX}"
             with writing(kept) as copy:

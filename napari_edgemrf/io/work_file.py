@@ -3,8 +3,10 @@
 import json
 import math
 import zipfile
+from contextlib import suppress
 from dataclasses import asdict, dataclass, fields
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,7 +19,7 @@ from ..data.lineage import Revision
 from ..data.model import complete
 from ..data.structures import StructureName
 from ..data.work import Contours, Orientation, Provenance, Work, decisions_of
-from ..errors import reading
+from ..errors import EdgeMRFError, reading
 from . import migrations
 from .atomic import writing
 
@@ -107,6 +109,21 @@ def read(path: PathLike) -> Work:
         )
     work.lineage.note(known.revision, decisions_of(work), work.step)
     return work
+
+
+def is_same(first: Path, second: Path) -> bool:
+    """Whether two files hold the same work.
+
+    The tracks follow from the rest, and their last bits vary with the number of threads.
+    """
+
+    def members(path: Path) -> dict[str, bytes]:
+        with zipfile.ZipFile(path) as file:
+            return {name: file.read(name) for name in file.namelist() if name != "tissue.npy"}
+
+    with suppress(EdgeMRFError), reading(first, "saved work"):
+        return first.stat().st_size == second.stat().st_size and members(first) == members(second)
+    return False
 
 
 def _array(file: zipfile.ZipFile, name: str, expected: tuple[int | None, ...]) -> Array:
