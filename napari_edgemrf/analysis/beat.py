@@ -16,7 +16,7 @@ ROUGH = 1.6
 MIN_FRAMES_A_BEAT = 6
 # Frames are out of order if both the images and the volumes say so: by `disorder`, and by the
 # correlation of each volume with the next.
-DISORDERED, STEADY = 0.85, 0.8
+DISORDERED, STEADY = 0.85, 0.87
 
 
 @dataclass(frozen=True)
