@@ -243,7 +243,7 @@ def test_dragging_a_hinge_and_confirming_it_in_a_browser(tmp_path):
         mouse.down()
         mouse.move(x, y - 12, steps=3)
         mouse.up()
-        view.get_by_label("These hinges decide the base").check()
+        view.get_by_label("These hinges decide the base").click()
         expect(root.locator(".indices")).to_contain_text("Mitral annular excursion")
         assert lab.python("first.result.edits.landmarks[0].placed") == [[0, "first hinge"]]
         assert lab.python("first.result.indices().edv_ml") > before + 2
