@@ -18,6 +18,9 @@ from .lanes import WIDTH, aligned
 from .messages import FILLER, pass_messages
 from .windows import settle
 
+IN_DOUBT = 0.3
+"""The `Solution.gap` beyond which a second start is tried."""
+
 
 @dataclass(frozen=True)
 class Solution:
@@ -94,6 +97,11 @@ def solve(
         lowest = bound = cheapest_closed_path(unary, image, graph, best)
     elif reweighted and not settled:
         best, lowest = settle(unary, image, graph, messages, best, count, floor)
+        if lowest - bound > IN_DOUBT * (lowest - floor):
+            # Where the image says little, all frames can settle on one wrong wall together.
+            messages[:] = 0
+            other = settle(unary, image, graph, messages, _usual_labels(energy), count, floor)
+            best, lowest = other if other[1] < lowest else (best, lowest)
 
     fine = best.astype(float)
     refine(unary, graph, best, count, fine)
@@ -101,6 +109,14 @@ def solve(
     return Solution(
         best.reshape(shape), fine.reshape(shape), lowest, bound, floor, marginals, sweeps
     )
+
+
+def _usual_labels(energy: Energy) -> Array:
+    """For each node, the label that is cheapest over all frames, smoothed round the ring."""
+    labels = energy.unary.mean(axis=0).argmin(axis=-1).astype(float)
+    for _ in range(4):
+        labels = (np.roll(labels, 1, axis=1) + 2 * labels + np.roll(labels, -1, axis=1)) / 4
+    return np.tile(labels.round().astype(np.int32).ravel(), len(energy.unary))
 
 
 def _padded(costs: Array, value: float | np.float32) -> Array:

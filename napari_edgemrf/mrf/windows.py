@@ -51,8 +51,9 @@ def settle(
         bound = sweep_windows(own_unary, own_image, own_graph, messages, ROUND_SWEEPS)
         backtrack(own_unary, own_image, own_graph, messages, chosen)
         chosen += firsts
-        if (gain := lowest - energy_of(unary, image, graph, chosen)) > 0:
-            best, lowest = chosen.copy(), lowest - gain
+        found = energy_of(unary, image, graph, chosen)
+        if (gain := lowest - found) > 0:
+            best, lowest = chosen.copy(), found
         if max(gain / LAST_GAIN, (lowest - bound) / LAST_GAP) <= lowest - floor + 1e-3:
             break
     return best, lowest
