@@ -1,4 +1,4 @@
-"""Run by solver.py in PGMax's own environment: max-product on one energy, at several lengths."""
+"""Run by solver.py in PGMax's own environment: max-product on one energy, at several settings."""
 
 import json
 import sys
@@ -9,31 +9,38 @@ import jax
 import numpy as np
 from pgmax import fgraph, fgroup, infer, vgroup
 
+DAMPINGS, ITERATIONS, LONGEST_S = (0.0, 0.2, 0.5), (5, 10, 20, 40, 80, 160), 1.5
+
 folder = Path(sys.argv[1])
 unary = np.load(folder / "unary.npy")
 count = unary.shape[1]
 variables = vgroup.NDVarArray(num_states=count, shape=(len(unary),))
 graph = fgraph.FactorGraph(variable_groups=variables)
-for before, onto, weight, offsets, beam in json.loads((folder / "edges.json").read_text()):
-    # Only the pairs of labels within the beam are listed, which is PGMax's fastest form.
-    pairs = np.argwhere(np.abs(np.subtract.outer(range(count), range(count))) <= beam)
-    misses = pairs[:, 1] - pairs[:, 0] - np.array(offsets)[:, None]
+steps = np.arange(count) - np.arange(count)[:, None]
+for family in json.loads((folder / "edges.json").read_text()):
+    before, onto, weight, offsets, least, greatest = map(np.array, family)
+    # Only the pairs of labels that a beam allows are listed, which is PGMax's fastest form.
+    pairs = np.argwhere((least.min() <= steps) & (steps <= greatest.max()))
+    step = pairs[:, 1] - pairs[:, 0]
+    allowed = (least[:, None] <= step) & (step <= greatest[:, None])
+    costs = np.where(allowed, weight * (step - offsets[:, None]) ** 2, 1e5)
     ends = [[variables[a], variables[b]] for a, b in zip(before, onto, strict=True)]
-    graph.add_factors(fgroup.EnumFactorGroup(ends, pairs, -weight * misses**2))
+    graph.add_factors(fgroup.EnumFactorGroup(ends, pairs, -costs))
 
 propagation = infer.build_inferer(graph.bp_state, backend="bp")
 start = propagation.init(evidence_updates={variables: -unary})
+run = jax.jit(lambda arrays, d: propagation.run(arrays, num_iters=5, damping=d, temperature=0))
+jax.block_until_ready(run(start, 0.0))  # compiles
 runs = []
-for iterations in (5, 10, 20, 40):
-    run = jax.jit(
-        lambda arrays, n=iterations: propagation.run(
-            arrays, num_iters=n, damping=0.3, temperature=0
-        )
-    )
-    jax.block_until_ready(run(start))  # compiles
-    began = time.perf_counter()
-    arrays = jax.block_until_ready(run(start))
-    seconds = time.perf_counter() - began
-    labels = infer.decode_map_states(propagation.get_beliefs(arrays))[variables]
-    runs.append((np.asarray(labels).tolist(), seconds))
+for damping in DAMPINGS:
+    arrays, seconds = start, 0
+    for iterations in range(5, ITERATIONS[-1] + 1, 5):
+        began = time.perf_counter()
+        arrays = jax.block_until_ready(run(arrays, damping))
+        seconds += time.perf_counter() - began
+        if iterations in ITERATIONS or seconds > LONGEST_S:
+            labels = infer.decode_map_states(propagation.get_beliefs(arrays))[variables]
+            runs.append((np.asarray(labels).tolist(), seconds))
+        if seconds > LONGEST_S:
+            break
 print(json.dumps(runs))

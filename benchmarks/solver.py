@@ -1,9 +1,13 @@
-"""The solver beside PyMaxflow and PGMax, one thread each. The last line is JSON.
+"""The solver on the problems that ship, beside PyMaxflow and PGMax. The last line is JSON.
 
-The problems are the endocardium of mid-ventricular slices of Sunnybrook's test cines, 20 frames ×
-64 rays × 128 labels, under the default θ less eq. 13. Our time is the whole of `solve`, with the
-graph and the sub-label refinement. The peers' times leave out building and compiling their graphs.
-PGMax needs an old jax, so the first run makes an environment for it in .venv-pgmax.
+The problems are the two walls, and then the right ventricle, of every slice that is solved in three
+of Sunnybrook's test cines. Gaps are against the best energy of a far longer run, once each node's
+least cost is taken off. Our time is the whole of `solve`; the peers' leave out building and
+compiling their graphs. All run on one core.
+
+The peers take a few of the slices, from end to end. Their graphs are pruned to the narrowest band
+of labels in which the optimum is still as good as our answer, and PGMax gets its best damping on
+each problem. It needs an old jax, so the first run makes an environment for it in .venv-pgmax.
 """
 
 import json
@@ -12,32 +16,54 @@ import subprocess
 import sys
 import tempfile
 import time
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-from min_cut import exact_labels, pair_terms
+from min_cut import exact_labels, pruned
+from scipy.ndimage import gaussian_filter
 from studies import labelled_cases
 
 import napari_edgemrf as em
-from napari_edgemrf.mrf import solve
-from napari_edgemrf.segmentation import Pipeline
+from napari_edgemrf.mrf import Energy, solve
+from napari_edgemrf.segmentation import Pipeline, crescent
+from napari_edgemrf.segmentation.outline import sweeps_for
 
 HERE = Path(__file__).parent
-PROBLEMS = 4
+STUDIES, PEER_SLICES, BANDS = 3, (0, 1 / 3, 2 / 3, 1), (8, 16, 24, 32, 48, 64)
+NEAR_PERCENT = 0.1
 
 
-def problems():
-    model = em.load_model()
-    for case in labelled_cases("sunnybrook")[::3][:PROBLEMS]:
-        middle = int(np.median([z for _, z in case.drawn["endo"]]))
-        costs = Pipeline(case.study, model).costs(middle, em.Edits())
-        both = costs.energy(model.overridden({"intensity": 0}))
-        # Each node's least cost is taken off, or a constant would flatter the gaps.
-        unary = both.unary[:, :1] - both.unary[:, :1].min(axis=-1, keepdims=True)
-        yield replace(
-            both, unary=unary, drift=both.drift[:, :1], frame_beam=int(both.frame_beam.max())
-        )
+@dataclass
+class Problem:
+    energy: Energy
+    sweeps: int
+
+    def __post_init__(self):
+        self.best = solve(self.energy, max_sweeps=600, tolerance=2e-5)
+        times = []
+        for _ in range(7):
+            fresh, start = replace(self.energy), time.perf_counter()
+            solution = solve(fresh, max_sweeps=self.sweeps)
+            times.append(time.perf_counter() - start)
+        self.seconds, self.our_gap = np.median(times), self.gap(solution.labels)
+        # A cheap guess, smooth enough that a band about it holds contours within the beams.
+        guess = self.energy.unary.argmin(axis=-1).astype(float)
+        self.middle = gaussian_filter(guess, (1.5, 0, 1.5), mode="wrap").round().astype(int)
+
+    def gap(self, labels):
+        excess = sum(self.energy.terms(labels).values()) - self.best.energy
+        return 100 * max(excess, 0) / max(self.best.energy - self.best.floor, 1)
+
+
+def slices_of(study):
+    """Each slice's two problems."""
+    pipeline = Pipeline(study, model := em.load_model())
+    for z in np.flatnonzero(pipeline.survey(em.Edits()).candidates):
+        costs, sweeps = pipeline.costs(z, em.Edits()), sweeps_for(model.theta, linked=True)
+        walls = Problem(costs.energy(model.theta), sweeps)
+        epi_mm = model.grid.radius_mm(solve(walls.energy, max_sweeps=sweeps).fine[:, -1])
+        yield walls, Problem(crescent.energy(costs, "rv", epi_mm, model.theta), sweeps)
 
 
 def pgmax_python():
@@ -52,54 +78,67 @@ def pgmax_python():
     return folder / "bin/python"
 
 
-def by_pgmax(energy):
-    """The labels and seconds of PGMax, after the fewest iterations that do as well as it can."""
+def by_pgmax(problem, band):
+    """The seconds and the gap of PGMax's quickest run that comes near, or else of its best."""
+    unary, families, firsts = pruned(problem.energy, problem.middle, band)
     with tempfile.TemporaryDirectory() as folder:
-        families = [[np.asarray(field).tolist() for field in terms] for terms in pair_terms(energy)]
-        Path(folder, "edges.json").write_text(json.dumps(families))
-        np.save(Path(folder, "unary.npy"), energy.unary.reshape(-1, energy.unary.shape[-1]))
+        listed = [[np.asarray(field).tolist() for field in terms] for terms in families]
+        Path(folder, "edges.json").write_text(json.dumps(listed))
+        np.save(Path(folder, "unary.npy"), unary.astype(np.float32))
         done = subprocess.run(
             [pgmax_python(), HERE / "pgmax_peer.py", folder], check=True, stdout=subprocess.PIPE
         )
-    return [
-        (np.reshape(labels, energy.unary.shape[:3]), seconds)
+    runs = [
+        (seconds, problem.gap((firsts + labels).reshape(problem.middle.shape)))
         for labels, seconds in json.loads(done.stdout)
     ]
+    return min(runs, key=lambda run: (max(run[1], problem.our_gap, NEAR_PERCENT), run[0]))
 
 
-def measure(energy):
-    def gap(labels):
-        return 100 * (sum(energy.terms(labels).values()) / optimum - 1)
-
-    exact, cut_seconds = exact_labels(energy)
-    optimum = sum(energy.terms(exact).values())
-    times = []
-    for _ in range(31):
-        fresh = replace(energy)
-        start = time.perf_counter()
-        solution = solve(fresh)
-        times.append(time.perf_counter() - start)
-    runs = by_pgmax(energy)
-    labels, pgmax_seconds = next((run for run in runs if gap(run[0]) <= 0.1), runs[-1])
-    return {
-        "ours_ms": 1000 * np.median(times),
-        "sweeps": solution.sweeps,
-        "gap_percent": gap(solution.labels),
-        "pymaxflow_ms": 1000 * cut_seconds,
-        "pgmax_ms": 1000 * pgmax_seconds,
-        "pgmax_gap_percent": gap(labels),
-    }
+def by_cut(problems, band):
+    """The mean seconds and gap of PyMaxflow."""
+    found = [exact_labels(each.energy, each.middle, band) for each in problems]
+    gaps = [each.gap(labels) for each, (labels, _) in zip(problems, found, strict=True)]
+    return np.mean([seconds for _, seconds in found]), np.mean(gaps)
 
 
 if __name__ == "__main__":
-    energies = list(problems())
+    pgmax_python()
     if hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
-    rows = []
-    for energy in energies:
-        rows.append(measure(energy))
-        print({name: round(float(value), 3) for name, value in rows[-1].items()}, flush=True)
-    mean = {name: float(np.mean([row[name] for row in rows])) for name in rows[0]}
-    mean["speedup"] = min(mean["pymaxflow_ms"], mean["pgmax_ms"]) / mean["ours_ms"]
-    mean["gap_percent"] = max(row["gap_percent"] for row in rows)
-    print(json.dumps({name: round(value, 3) for name, value in mean.items()}))
+    studies = [list(slices_of(case.study)) for case in labelled_cases("sunnybrook")[::4][:STUDIES]]
+    every = [problem for slices in studies for pair in slices for problem in pair]
+    shared = []
+    for turn, place in enumerate(PEER_SLICES):
+        slices = studies[turn % len(studies)]
+        shared += slices[round(place * (len(slices) - 1))]
+    ours, our_gap = np.mean([(each.seconds, each.our_gap) for each in shared], axis=0)
+    for band in BANDS:
+        cut, cut_gap = by_cut(shared, band)
+        print(f"PyMaxflow, {band} labels: {cut:.2f} s, {cut_gap:.2f}% off", flush=True)
+        if cut_gap <= max(our_gap, NEAR_PERCENT):
+            break
+    pgmax, pgmax_gap = np.mean([by_pgmax(each, band) for each in shared], axis=0)
+    whole = by_cut(shared, None)[0]
+    gaps = [each.our_gap for each in every]
+    # A peer that stops far from the optimum has not solved the problem.
+    fastest = min(cut, pgmax) if pgmax_gap <= max(our_gap, 1) else cut
+    figures = {
+        "problems": len(every),
+        "mean_ms": 1000 * np.mean([each.seconds for each in every]),
+        "gap_percent": np.mean(gaps),
+        "worst_gap_percent": max(gaps),
+        "over_half_percent": sum(gap > 0.5 for gap in gaps),
+        "reference_gap_percent": 100 * max(each.best.gap for each in every),
+        "ours_ms": 1000 * ours,
+        "ours_gap_percent": our_gap,
+        "band": band,
+        "pymaxflow_ms": 1000 * cut,
+        "pymaxflow_gap_percent": cut_gap,
+        "pymaxflow_unpruned_ms": 1000 * whole,
+        "pgmax_ms": 1000 * pgmax,
+        "pgmax_gap_percent": pgmax_gap,
+        "speedup_unpruned": whole / ours,
+        "speedup": fastest / ours,
+    }
+    print(json.dumps({name: round(float(value), 3) for name, value in figures.items()}))
