@@ -41,7 +41,7 @@ if __name__ == "__main__":
     studies, figures = sorted((data() / "sunnybrook/test").iterdir()), {}
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        for count in (10, 100):
+        for count in (1, 10, 100):
             lines = [f"{studies[i % len(studies)]},s{i}" for i in range(count)]
             (folder / "list.csv").write_text("\n".join(["path,pseudonym", *lines]))
             found = run(folder / "list.csv", folder / f"out{count}")
@@ -56,4 +56,9 @@ if __name__ == "__main__":
                 folder / "a.nii"
             )
             figures[f"{len(pixels)} frames"] = run(folder / "a.nii", folder / f"beats{beats}")
+        small = em.make_phantom(20, 10, 128).study
+        pixels, sizes = np.tile(small.pixels[:, 2:6], (100, 1, 1, 1)), [*small.spacing[::-1], 1]
+        nibabel.Nifti1Image(pixels.T, np.diag(sizes)).to_filename(folder / "long.nii")
+        found = run(folder / "long.nii", folder / "long")
+        figures["2000 frames"] = found | {"pixels_mb": pixels.nbytes >> 20}
     print(json.dumps(figures))

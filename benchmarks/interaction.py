@@ -54,16 +54,25 @@ def in_napari():
     from desktop import Desktop, pause
     from qtpy.QtCore import QEventLoop, QTimer
 
-    from napari_edgemrf._napari.files import Opened
+    sys.path.append(str(Path(__file__).parents[1] / "tests"))
+    from dicom_files import phantom_images, write_images
 
     desktop = Desktop(napari.Viewer())
     bench = desktop.bench
-    desktop.session.show(Opened(em.make_phantom(*SIZE).study).layer_data())
-    desktop.settle()
-    overview_figures = of_overview(desktop)
-    desktop.session.overview.hide()
     beats = []
     heart = QTimer(interval=5, timeout=lambda: beats.append(time.perf_counter()))
+    with tempfile.TemporaryDirectory() as folder:
+        write_images(phantom_images(em.make_phantom(*SIZE).study), Path(folder))
+        heart.start()
+        pause(0.5)
+        desktop.viewer.open(folder, plugin="napari-edgemrf")
+        desktop.settle()
+    pause(2)
+    heart.stop()
+    opening_block = 1000 * np.diff(beats).max()
+    overview_figures = of_overview(desktop)
+    desktop.session.overview.hide()
+    beats.clear()
     heart.start()
 
     def latency(act):
@@ -114,6 +123,7 @@ def in_napari():
         "napari_slider_ms": np.median(slides),
         "napari_drag_ms": np.median(drags),
         "napari_longest_block_ms": max(1000 * np.diff(beats).max(), *strides),
+        "napari_opening_block_ms": opening_block,
         "napari_frames_per_s": 1000 / np.mean(strides),
         "napari_image_alone_frames_per_s": bare,
     }

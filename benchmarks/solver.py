@@ -121,8 +121,6 @@ if __name__ == "__main__":
     pgmax, pgmax_gap = np.mean([by_pgmax(each, band) for each in shared], axis=0)
     whole = by_cut(shared, None)[0]
     gaps = [each.our_gap for each in every]
-    # A peer that stops far from the optimum has not solved the problem.
-    fastest = min(cut, pgmax) if pgmax_gap <= max(our_gap, 1) else cut
     figures = {
         "problems": len(every),
         "mean_ms": 1000 * np.mean([each.seconds for each in every]),
@@ -139,6 +137,6 @@ if __name__ == "__main__":
         "pgmax_ms": 1000 * pgmax,
         "pgmax_gap_percent": pgmax_gap,
         "speedup_unpruned": whole / ours,
-        "speedup": fastest / ours,
+        "speedup": min(cut, pgmax) / ours,
     }
     print(json.dumps({name: round(float(value), 3) for name, value in figures.items()}))
