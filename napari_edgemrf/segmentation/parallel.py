@@ -29,7 +29,7 @@ class Steps:
                 self._progress(self._done, max(self.total, self._done))
 
     def map(self, job: Callable[[Item], Answer], items: Iterable[Item]) -> list[Answer]:
-        """`job` of each item, in order."""
+        """`job` of each item. They start, and are given, in order."""
         from dask.threaded import get
 
         def counted(item: Item) -> Answer:
@@ -37,7 +37,8 @@ class Steps:
             self.advance()
             return answer
 
-        jobs = {f"slice-{i:04}": (partial(counted, item),) for i, item in enumerate(items)}
+        # dask starts the highest name first.
+        jobs = {f"slice-{9999 - i}": (partial(counted, item),) for i, item in enumerate(items)}
         if len(jobs) <= 1:
             return [only() for (only,) in jobs.values()]
         return list(get(jobs, list(jobs)))

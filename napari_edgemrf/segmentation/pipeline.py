@@ -70,7 +70,9 @@ class Pipeline:
         slices = self.study.shape[1]
         steps = Steps(slices * (1 if self.is_surveyed(edits) else 4), progress)
         self.survey(edits, steps)
-        self.update(range(slices), theta, edits, steps)
+        # The end slices can take far longer than the rest, so they must not come last.
+        ends_first = sorted(range(slices), key=lambda z: min(z, slices - 1 - z))
+        self.update(ends_first, theta, edits, steps)
         return self.assemble(theta, edits)
 
     def check(self, edits: Edits) -> None:
