@@ -14,7 +14,7 @@ from .decoding import (
     refine,
 )
 from .energy import Energy
-from .lanes import WIDTH, aligned
+from .lanes import NARROW, WIDTH, aligned
 from .messages import FILLER, pass_messages
 from .windows import settle
 
@@ -97,11 +97,13 @@ def solve(
         lowest = bound = cheapest_closed_path(unary, image, graph, best)
     elif reweighted and not settled:
         best, lowest = settle(unary, image, graph, messages, best, count, floor)
+        # Where the image says little, all frames can settle on one wrong wall together.
         if lowest - bound > IN_DOUBT * (lowest - floor):
-            # Where the image says little, all frames can settle on one wrong wall together.
-            messages[:] = 0
-            other = settle(unary, image, graph, messages, _usual_labels(energy), count, floor)
-            best, lowest = other if other[1] < lowest else (best, lowest)
+            usual = _usual_labels(energy)
+            if np.abs((best - usual).reshape(shape).mean(axis=0)).max() > NARROW // 2:
+                messages[:] = 0
+                other = settle(unary, image, graph, messages, usual, count, floor)
+                best, lowest = other if other[1] < lowest else (best, lowest)
 
     fine = best.astype(float)
     refine(unary, graph, best, count, fine)
