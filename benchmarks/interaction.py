@@ -164,8 +164,8 @@ MEASURE_IN_BROWSER = """async (root, moves) => {
     const tiles = [];
     for (let i = 0; i < moves / 2; i++) {
         const [before, start] = [words(), performance.now()];
-        badges()[12].click();
-        while (words() === before) await painted();
+        badges()[4].click();
+        while (words() === before && performance.now() < start + 3000) await painted();
         tiles.push(performance.now() - start);
         await new Promise((done) => setTimeout(done, 600));
     }
