@@ -59,13 +59,13 @@ def of_napari():
 
     bench.results.view.value = "Wall by segment"
     for name, panels in [
-        ("tabs", (bench.study, bench.correct, bench.theta)),
+        ("tabs", (bench.study, bench.correct, bench.long_axis, bench.theta)),
         ("why", (bench.results, bench.why)),
     ]:
         docks = []
         for panel in panels:
             bench.show_tab(panel)
-            docks.append(np.asarray(shot(2))[50 : 720 if name == "why" else 540, -410:])
+            docks.append(np.asarray(shot(2))[50:720, -410:])
         Image.fromarray(np.hstack(docks)).save(IMAGES / f"{name}.png", optimize=True)
     desktop.viewer.close()
 
