@@ -218,7 +218,8 @@ class Overview(QWidget):
                 painter.setPen(QPen(QColor(COLORS[name]), 1))
                 painter.drawPolygon(QPolygonF(_corners(walls[at], place)))
         painter.setClipping(False)
-        _write(painter, QRectF(place.left(), place.top(), 18, 14), str(z))
+        painter.fillRect(corner := QRectF(place.left(), place.top(), 18, 14), QColor(0, 0, 0, 150))
+        _write(painter, corner, str(z))
 
     def _under(self, point: QPointF) -> tuple[Tile | None, Badge | None]:
         for _, tile, place in self.places():
