@@ -74,9 +74,10 @@ def of_notebook(folder):
     from browser import jupyterlab
 
     with jupyterlab(
-        folder, ["import napari_edgemrf as em\nem.view(em.sample())"], height=1400
+        folder, ["import napari_edgemrf as em\nem.view(em.sample())"], height=2000
     ) as lab:
         root, _ = lab.viewer()
+        lab.page.add_style_tag(content=".Toastify { display: none }")
         for theme in ("Light", "Dark"):
             lab.command("apputils:change-theme", theme=f"JupyterLab {theme}")
             lab.page.wait_for_timeout(3000)
