@@ -159,6 +159,7 @@ class Viewer(anywidget.AnyWidget):
             self.editor, self._pointer = editor, Pointer(editor)
             self._countable, self._study = next(iter(COUNTABLE)), next(self._stamps)
             self._crop: overview.Crop | None = None
+            self._greys: dict[str, object] = {}
             self.frame, self.slice = 0, editor.study.shape[1] // 2
             self._tell("")
             self._put("_views", {})
@@ -206,7 +207,8 @@ class Viewer(anywidget.AnyWidget):
         scenes = editor.long_axis.scenes(editor.latest, editor.edits) if editor.latest else []
         with self._lock, self.hold_sync():
             if editor is self.editor and (scenes or self._views.get("scenes")):
-                if {scene.name for scene in scenes} - self._view_pictures["strips"].keys():
+                if any(self._greys.get(scene.name) is not scene.pictures for scene in scenes):
+                    self._greys = {scene.name: scene.pictures for scene in scenes}
                     self._put("_view_pictures", state.long_axis_pictures(scenes))
                 self._put("_views", state.long_axis(scenes))
 

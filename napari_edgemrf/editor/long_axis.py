@@ -52,16 +52,17 @@ class ViewScene:
 
 
 class LongAxis:
-    """A study's views. Each keeps the picture and the proposal that it first had."""
+    """A study's views. Pictures and proposals stay put, unless the ventricle is found elsewhere."""
 
     def __init__(self, study: Study) -> None:
         self._views = views_of(study)
+        self._axis: Axis | None = None
         self._pictures: dict[str, tuple[Plane, Array]] = {}
         self._proposals: dict[str, Landmarks | None] = {}
 
     def scenes(self, result: Result, edits: Edits) -> list[ViewScene]:
         """The views that pass nearest to the ventricle's axis, and any with landmarks."""
-        if not (self._views and (axis := Axis.of(result, result.key_frames[0]))):
+        if not (self._views and (axis := self._axis_of(result))):
             return []
         nearest = sorted(self._views, key=lambda name: axis.miss(self._views[name].plane))
         shown = {*nearest[:MAX_VIEWS], *(each.view for each in edits.landmarks)}
@@ -74,8 +75,8 @@ class LongAxis:
         if name not in self._views:
             known = ", ".join(self._views) or "none"
             raise EdgeMRFError(f"There is no long-axis view {name!r}. This study has {known}.")
+        axis, ed = self._axis_of(result), result.key_frames[0]
         if name not in self._proposals:
-            axis = Axis.of(result, ed := result.key_frames[0])
             self._proposals[name] = self._views[name].proposal(axis, ed) if axis else None
         return self._proposals[name]
 
@@ -104,6 +105,12 @@ class LongAxis:
         """The (row, col) of a view at a point of its picture."""
         place = self._pictures[name][0].to_patient(np.clip([y, x], 0, 1) * PIXELS - 0.5)
         return list(self._views[name].plane.from_patient(place).tolist())
+
+    def _axis_of(self, result: Result) -> Axis | None:
+        axis, known = Axis.of(result, result.key_frames[0]), self._axis
+        if not (axis and known and known.is_near(axis)):
+            self._axis, self._pictures, self._proposals = axis, {}, {}
+        return axis
 
     def _needed(self, name: str, result: Result, edits: Edits) -> Landmarks:
         if not (landmarks := self.landmarks(name, result, edits)):

@@ -64,6 +64,11 @@ class Axis:
         """From the base to the apex."""
         return float(np.linalg.norm(self.apex - self.base))
 
+    def is_near(self, other: "Axis") -> bool:
+        """Whether another axis is of the same ventricle, give or take a slice or two."""
+        apart = np.linalg.norm([other.base - self.base, other.apex - self.apex], axis=1)
+        return bool(apart.max() < self.length_mm / 3)
+
     def miss(self, plane: Plane) -> float:
         """How far a plane passes from the base or the apex, as a share of the length."""
         return float(np.abs(plane.height(np.array([self.base, self.apex]))).max() / self.length_mm)

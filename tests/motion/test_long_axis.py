@@ -57,6 +57,16 @@ def test_nothing_changes_until_a_view_is_confirmed(phantom, result):
     assert not editor.edits
 
 
+def test_proposals_follow_a_ventricle_that_is_found_elsewhere(result):
+    editor, edits = em.Editor(result), em.Edits()
+    moved = {k: replace(c, outlines=c.outlines + 40) for k, c in result.contours.items()}
+    astray = editor.long_axis.scenes(replace(result, contours=moved), edits)
+    assert not any(len(scene.landmarks) for scene in astray)
+    again, fresh = (e.long_axis.scenes(result, edits)[0] for e in (editor, em.Editor(result)))
+    np.testing.assert_array_equal(again.landmarks, fresh.landmarks)
+    np.testing.assert_array_equal(again.pictures, fresh.pictures)
+
+
 def test_saved_landmarks_need_no_view(phantom, confirmed, tmp_path):
     alone = copy.copy(phantom.study)
     alone.views = {}
