@@ -61,6 +61,7 @@ class Session(QObject):
         self.overview.chosen.connect(self._go_to_tile)
         self.overview.settled.connect(self._settle)
         self.jobs = Background(self)
+        self.overview.destroyed.connect(self.jobs.forget)  # a script may close without asking
         self.guard = UnsavedGuard(window, self.jobs, self._shown_editor)
         self._gl_canvases = window.findChildren(QOpenGLWidget)
         self._framed, self._place = False, (0, 0)

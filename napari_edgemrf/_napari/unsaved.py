@@ -54,9 +54,10 @@ class UnsavedGuard(QObject):
         self._window.removeEventFilter(self)
 
     def eventFilter(self, watched: Any, event: Any) -> bool:
-        if event.type() != QEvent.Type.Close or self._leaving:
+        if event.type() != QEvent.Type.Close:
             return False
-        if not (editor := self._current()) or not editor.unsaved:
+        if self._leaving or not (editor := self._current()) or not editor.unsaved:
+            self._jobs.forget()  # a study that is still being opened has nowhere to appear
             return False
         event.ignore()
         self.then(self._close)

@@ -8,7 +8,8 @@ import pytest
 from desktop import Desktop, pause, wait_until
 from dicom_files import as_series, phantom_images, write_images
 from napari.utils.notifications import notification_manager
-from qtpy.QtCore import QEvent, QPoint, Qt, QTimer
+from qtpy.QtCore import QEvent, QPoint, Qt, QThreadPool, QTimer
+from qtpy.QtGui import QCloseEvent
 from qtpy.QtWidgets import QApplication, QComboBox, QMessageBox, QSlider
 from shapes import circle
 
@@ -428,3 +429,11 @@ def test_dragging_a_hinge_and_confirming_it_moves_the_base(desktop, qtbot):
     assert picture.grab().toImage() != at_ed
     desktop.session.editor.undo()
     wait_until(lambda: not panel.confirmed.value)
+
+
+def test_closing_the_window_while_a_study_opens_drops_it(desktop, dicom_folder):
+    desktop.session.open(dicom_folder)
+    QApplication.sendEvent(desktop.window, QCloseEvent())
+    QThreadPool.globalInstance().waitForDone()
+    pause(0.2)
+    assert not desktop.viewer.layers
