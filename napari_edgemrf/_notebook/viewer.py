@@ -67,7 +67,7 @@ class Viewer(anywidget.AnyWidget):
     """
 
     _esm = overview.page_source("js") + "".join(
-        (_HERE / name).read_text("utf-8") for name in ("long_axis.js", "viewer.js")
+        (_HERE / name).read_text("utf-8") for name in ("picture.js", "long_axis.js", "viewer.js")
     )
     _css = overview.page_source("css") + (_HERE / "viewer.css").read_text("utf-8")
     frame = traitlets.Int(0).tag(sync=True)
