@@ -19,6 +19,9 @@ SUREST = 12
 PARTIAL = (0.2, 0.8)
 # The frames within about this share of the contraction from ED or ES pool their odds.
 PHASE_WIDTH = 0.15
+# The odds that a slice holds a structure at ES though not at ED. Experts drew that on 2 slices of
+# the training studies, and the reverse on over 200.
+LENGTHENING = 0.01
 # A decision about a slice that would move an end this far is about that image alone.
 FARTHEST_SLICES = 2
 # How much of a decision is local in time. Only decisions that disagree need it.
@@ -35,21 +38,24 @@ class Beat:
     ----------
     blend : (frame, phase), the weight of each phase in each frame
     pool : (phase, frame), the weight of each frame's odds in each phase
+    fullest : the phase that is ED
     """
 
     blend: Array
     pool: Array
+    fullest: int
     acquisition: Acquisition
 
     @classmethod
     def of(cls, volumes: Array, acquisition: Acquisition) -> "Beat":
         """From the (frame,) volume of the slices that hold cavity throughout."""
         if not acquisition.linked or not np.ptp(volumes):
-            return cls(np.eye(len(volumes)), np.eye(len(volumes)), acquisition)
+            own = np.eye(len(volumes))
+            return cls(own, own, int(volumes.argmax()), acquisition)
         contraction = (volumes.max() - volumes) / np.ptp(volumes)
         blend = np.stack([1 - contraction, contraction], axis=1)
         pool = np.exp(-(((1 - blend.T) / PHASE_WIDTH) ** 2))
-        return cls(blend, pool / pool.sum(axis=1, keepdims=True), acquisition)
+        return cls(blend, pool / pool.sum(axis=1, keepdims=True), 0, acquisition)
 
     def carry(self, frames: Array) -> Array:
         """(frame, decision): how far decisions on some frames carry to each frame."""
@@ -70,7 +76,18 @@ class Extent:
 
 def chances(log_odds: Array, beat: Beat, temperature: float) -> Array:
     """The (phase, slice) chance of a structure, from each image's own (frame, slice) log odds."""
-    return in_one_run(beat.pool @ np.clip(log_odds, -SUREST, SUREST) / temperature)
+    alone = in_one_run(beat.pool @ np.clip(log_odds, -SUREST, SUREST) / temperature)
+    return shortening(alone, beat.fullest)
+
+
+def shortening(chance: Array, fullest: int) -> Array:
+    """Each phase's own (phase, slice) chances, given that a ventricle shortens as it empties."""
+    allowed = 1 - chance + LENGTHENING * chance
+    allowed[fullest] = 1
+    at_ed = chance[fullest] / (chance[fullest] + (1 - chance[fullest]) * allowed.prod(axis=0))
+    together = at_ed * chance + (1 - at_ed) * LENGTHENING * chance / allowed
+    together[fullest] = at_ed
+    return np.asarray(together)
 
 
 def in_one_run(log_odds: Array) -> Array:

@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -64,3 +66,19 @@ def test_deciding_a_basal_slice_moves_that_volume_by_its_worth_and_the_curve_sta
     assert abs(change) > worth / 2
     assert getattr(after, name) - getattr(before, name) == pytest.approx(change, rel=0.1)
     assert np.abs(np.diff(after.volume_ml)).max() < 1.5 * np.abs(np.diff(before.volume_ml)).max()
+
+
+@given(st.lists(st.floats(0, 1), min_size=2, max_size=4), st.integers(0, 1))
+def test_the_phases_chances_together_match_counting_every_case(alone, fullest):
+    cases = np.array(list(itertools.product([0, 1], repeat=len(alone))))
+    weights = np.where(cases, alone, 1 - np.array(alone)).prod(axis=1)
+    weights *= extent.LENGTHENING ** ((1 - cases[:, fullest]) * cases.sum(axis=1))
+    together = extent.shortening(np.array(alone)[:, None], fullest)[:, 0]
+    assert together == pytest.approx(weights @ cases / weights.sum())
+
+
+def test_a_slice_that_seems_surer_at_es_than_at_ed_counts_no_more_there():
+    odds = np.full((20, 8), 9.0)
+    odds[:, 0] = 2 * BEAT.blend[:, 1] + 0.2
+    share = extent.extent(extent.chances(odds, BEAT, 1), BEAT, {}).share
+    assert share[10, 0] <= share[0, 0]
