@@ -9,10 +9,11 @@ from functools import cached_property
 
 import numpy as np
 
+from .. import contours
 from ..arrays import Array
 from ..data.structures import STRUCTURES, VENTRICLES
 from ..data.work import Work
-from . import intervals, valve
+from . import ends, intervals, valve
 from .beat import Beat, disorder
 from .doubts import doubts, overall_confidence
 from .indices import Indices
@@ -22,16 +23,16 @@ SCRAMBLED, SCRAMBLED_DISORDER = 0.85, 1.1
 LOW_CONFIDENCE = 0.8
 WIDEST_DOUBT = {"ef_percent": 4.0, "rv_ef_percent": 10.0}
 LABELS_APART = 3.0
-# How far the network may take the cavity to go on past the last slice of the stack.
-BEYOND_MM, BEYOND_AT_ES_MM = {"base": 6.0, "apex": 8.0}, 2.5
 VALVE_BEYOND_SLICES = 0.2
-# A right ventricle that ejects this well draws its base out of any slice that shows it at ED.
-BRISK_RV_PERCENT = 45
-DIPS = {"endo": 0.2, "epi": 0.12}
+# As shares of the widest radius: how far a slice may fall below the mean of its neighbours, and
+# lie to one side of them.
+DIPS, ASIDE = {"endo": 0.22, "epi": 0.15}, 0.7
+SMALLEST_HOLE = {"endo": 0, "rv": 0.03}
+FEWEST_PIXELS_ACROSS = 22
 BEAT_APART, STILL = 0.22, 0.2
 MUSCLE_RATIO = (0.7, 1.4)
-LARGEST_ML, LENGTH_TO_WIDTH, EDV_ML_M2 = 700, (0.9, 2.8), (20, 350)
-STROKE_RATIO = 3.0
+LARGEST_ML, EDV_ML_M2 = 700, (20, 350)
+LENGTH_TO_WIDTH = {"endo": (0.9, 2.8), "epi": (0.6, 1.8)}
 # By sign: what is wrong, and the limit for the ventricle as a whole and for any one slice.
 POOR_IMAGES = {
     "contrast": ("the blood hardly brighter than the wall", -1, 0.35, 0.2),
@@ -136,6 +137,13 @@ def _images(subject: Subject) -> Findings:
                 yield f"The images of {_slices(poor)} show {fault}, which may move the numbers."
 
 
+def _resolution(subject: Subject) -> Findings:
+    epi, frame = subject.work.of("epi"), next(iter(subject.phases.values()))
+    across = 2 * np.sqrt((epi.area_px * (epi.share > 0))[frame].max() / np.pi)
+    if 0 < across < FEWEST_PIXELS_ACROSS:
+        yield f"The ventricle is only {across:.0f} pixels across, too few to measure its wall well."
+
+
 def _edge(subject: Subject) -> Findings:
     work, frame = subject.work, next(iter(subject.phases.values()))
     for name in work.contours:
@@ -160,18 +168,17 @@ def _ejection(subject: Subject) -> Findings:
 
 
 def _ends(subject: Subject) -> Findings:
-    work, frame = subject.work, next(iter(subject.phases.values()))
-    if "base_mm" not in work.signs or not len(held := subject.held(frame)):
+    work, ed = subject.work, next(iter(subject.phases.values()))
+    if "base_mm" not in work.signs or not len(held := subject.held(ed)):
         return
-    ends = {"base": held[0], "apex": held[-1]}
-    if work.edits.valve is not None:
-        del ends["base"]
-    for name, last in ends.items():
-        at_edge = last in (0, work.acquisition.shape[1] - 1)
-        # Inside the stack, leaving out one doubtful slice is a decision, not an accident.
-        goes_on = work.signs[f"{name}_mm"][frame, last] > BEYOND_MM[name] + 12 * (not at_edge)
-        if goes_on or (name == "base" and at_edge and _base_stays_out(subject, last)):
-            what = "stack seems" if at_edge else f"contours, which end at slice {last}, seem"
+    edges, es = (0, work.acquisition.shape[1] - 1), subject.indices.es_frame
+    short = {
+        "base": (held[0], work.edits.valve is None and ends.lacks_base(work, held, ed, es)),
+        "apex": (held[-1], ends.lacks_apex(work, held, ed)),
+    }
+    for name, (last, is_short) in short.items():
+        if is_short:
+            what = "stack seems" if last in edges else f"contours, which end at slice {last}, seem"
             yield (
                 f"The {what} to stop short of the {name}, so the volumes and the mass may be too "
                 "small and the ejection fraction wrong."
@@ -190,21 +197,14 @@ def _valve(subject: Subject) -> Findings:
             )
 
 
-def _base_stays_out(subject: Subject, top: int) -> bool:
-    """Whether the base, which descends by a slice or more, has not reached the top one at ES."""
-    work, es = subject.work, subject.indices.es_frame
-    if es is None or work.of("endo").share[es, top] < 1:
-        return False
-    is_brisk = (subject.indices.rv_ef_percent or 0) > BRISK_RV_PERCENT
-    far = work.signs["base_mm"][es, top] > BEYOND_AT_ES_MM
-    return bool(far or (is_brisk and work.of("rv").share[es, top] == 1))
-
-
 def _holes(subject: Subject) -> Findings:
     for name, short in VENTRICLES.items():
         share = subject.work.of(name).share
         before, after = (np.cumsum(each, axis=1) - each for each in (share, share[:, ::-1]))
-        frames, slices = np.nonzero((share == 0) & (before > 0) & (after[:, ::-1] > 0))
+        # A sliver of right ventricle by the apex may come and go.
+        worth = intervals.slice_ml(subject.work, name)
+        matters = worth >= SMALLEST_HOLE[name] * volume_of(subject.work, name)[:, None]
+        frames, slices = np.nonzero((share == 0) & (before > 0) & (after[:, ::-1] > 0) & matters)
         if len(frames):
             where = f"{_slices(set(slices.tolist()))} on {len(set(frames))} frame(s)"
             yield f"The {short} lacks {where}, but goes on beyond."
@@ -216,10 +216,25 @@ def _taper(subject: Subject) -> Findings:
         radii = np.sqrt(subject.work.of(name).area_px)
         for frame in subject.phases.values():
             along = radii[frame, held := subject.held(frame)]
-            dips = np.minimum(along[:-2], along[2:]) - along[1:-1]
+            dips = -_off_line(along)
             odd |= set(held[1:-1][dips > deepest * radii.max()].tolist())
     if odd:
-        yield f"The ventricle is far smaller in {_slices(odd)} than on either side."
+        yield f"The ventricle is far smaller in {_slices(odd)} than its neighbours suggest."
+
+
+def _in_line(subject: Subject) -> Findings:
+    frame = next(iter(subject.phases.values()))
+    epi, held, known = subject.work.of("epi"), subject.held(frame), subject.work.acquisition
+    middles = [known.plane(z).to_patient(contours.centroid(epi.outlines[frame, z])) for z in held]
+    if len(held) > 2:
+        offsets = _off_line(known.plane(0).from_patient(np.array(middles)))
+        aside_mm = np.linalg.norm(offsets * known.pixel_mm, axis=1)
+        radius_mm = np.sqrt(epi.area_px[frame, held].max() * known.pixel_mm.prod() / np.pi)
+        if aside_mm.max() > ASIDE * radius_mm:
+            yield (
+                f"The ventricle lies far to one side in slice {held[1 + aside_mm.argmax()]}, as "
+                "after another depth of breath-hold, so that slice may be misplaced."
+            )
 
 
 def _beating_together(subject: Subject) -> Findings:
@@ -231,7 +246,8 @@ def _beating_together(subject: Subject) -> Findings:
     left = areas[es] / areas[ed]
     odd = set(held[1:-1][left[1:-1] - np.maximum(left[:-2], left[2:]) > BEAT_APART].tolist())
     if "motion" in subject.work.signs:
-        motion = np.nan_to_num(subject.work.signs["motion"]).max(axis=0)[held := subject.held(ed)]
+        held = subject.held(ed)[:-1]  # the apex itself hardly moves
+        motion = np.nan_to_num(subject.work.signs["motion"]).max(axis=0)[held]
         odd |= set(held[motion < STILL * np.median(motion)].tolist())
     for z in sorted(odd):
         yield f"Slice {z} does not contract with the slices beside it."
@@ -241,18 +257,18 @@ def _size(subject: Subject) -> Findings:
     work, indices = subject.work, subject.indices
     if indices.edv_ml is None or indices.ed_frame is None:
         return
-    endo, known = work.of("endo"), work.acquisition
-    share = endo.share[indices.ed_frame]
-    width_mm = 2 * np.sqrt(
-        (endo.area_px[indices.ed_frame] * share).max() * known.pixel_mm.prod() / np.pi
-    )
-    length_mm = share @ slab_thickness(known)
-    if indices.edv_ml > LARGEST_ML or not _within(length_mm / width_mm, LENGTH_TO_WIDTH):
-        yield (
-            f"A cavity {length_mm:.0f} mm long and {width_mm:.0f} mm wide is unlike a heart's. "
-            "Check the spacing."
-        )
-    elif indices.edv_ml_m2 and not _within(indices.edv_ml_m2, EDV_ML_M2):
+    for name, limits in LENGTH_TO_WIDTH.items():
+        found, known = work.of(name), work.acquisition
+        share = found.share[indices.ed_frame]
+        widest_mm2 = (found.area_px[indices.ed_frame] * share).max() * known.pixel_mm.prod()
+        length_mm, width_mm = share @ slab_thickness(known), 2 * np.sqrt(widest_mm2 / np.pi)
+        if width_mm and (indices.edv_ml > LARGEST_ML or not _within(length_mm / width_mm, limits)):
+            yield (
+                f"An {STRUCTURES[name].title} {length_mm:.0f} mm long and {width_mm:.0f} mm wide "
+                "is unlike a heart's. Check the spacing."
+            )
+            return
+    if indices.edv_ml_m2 and not _within(indices.edv_ml_m2, EDV_ML_M2):
         yield f"An EDV of {indices.edv_ml_m2:.0f} ml/m² is unlikely. Check the spacing and weight."
 
 
@@ -291,6 +307,11 @@ def _interval(subject: Subject) -> Findings:
             yield f"The valve cuts through a slice, so take the volumes from the table.{labels}"
 
 
+def _off_line(along: Array) -> Array:
+    """Each inner slice's value less the mean of its two neighbours'."""
+    return np.asarray(along[1:-1] - (along[:-2] + along[2:]) / 2)
+
+
 def _within(value: float, limits: tuple[float, float]) -> bool:
     return bool(limits[0] <= value <= limits[1])
 
@@ -303,11 +324,13 @@ def _slices(indices: Iterable[int]) -> str:
 Check = Callable[[Subject], Findings]
 CHECKS: tuple[Check, ...] = (_what_is_known, _timing, _images, _edge, _confidence)
 STACK_CHECKS: tuple[Check, ...] = (
+    _resolution,
     _ends,
     _valve,
     _ejection,
     _holes,
     _taper,
+    _in_line,
     _beating_together,
     _size,
     _muscle,

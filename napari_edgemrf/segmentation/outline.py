@@ -127,7 +127,7 @@ def outline(costs: Costs, images: Array, theta: Theta, edits: Edits) -> Outline:
 
     greys = signs.Greys(images, costs.centers, costs.pixel_mm, radii["endo"], radii["epi"])
     seen |= signs.quality(greys, radii["epi"])
-    seen |= dict(zip(("base_mm", "apex_mm"), predicted.depth_mm.T, strict=True))
+    seen["base_mm"] = predicted.depth_mm[:, 0]
     for name in (name for name in points if not STRUCTURES[name].inside):
         seen[f"{name}_margin"] = signs.margin(images, points[name])
     facts = predicted.presence, predicted.depth_mm, predicted.insertions

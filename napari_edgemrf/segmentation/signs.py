@@ -8,7 +8,7 @@ Each sign has a value for each frame:
 - noise, unevenness: the noise, and the spread of the wall's brightness, as shares of that gap
 - sharpness: how much of that gap lies within `EDGE_MM` of the endocardium
 - epi_margin, rv_margin: pixels from that contour to the edge of the image
-- base_mm, apex_mm: how far the network takes the cavity to go on
+- base_mm: how far the network takes the cavity to go on towards the base
 """
 
 from collections.abc import Sequence
