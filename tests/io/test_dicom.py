@@ -176,6 +176,26 @@ def test_transfer_syntaxes(dicom_folder, tmp_path, assert_clean, syntax):
     assert_clean(tmp_path)
 
 
+@pytest.mark.parametrize(
+    ("syntax", "implicit", "order"),
+    [
+        (uid.DeflatedExplicitVRLittleEndian, False, "<"),
+        (uid.ExplicitVRBigEndian, False, ">"),
+        (uid.ExplicitVRLittleEndian, True, "<"),
+        (uid.ImplicitVRLittleEndian, False, "<"),
+    ],
+)
+def test_rare_encodings_and_those_that_belie_their_syntax(
+    images, tmp_path, assert_clean, syntax, implicit, order
+):
+    for index, image in enumerate(images):
+        image.PixelData = image.pixel_array.astype(f"{order}u2").tobytes()
+        image.file_meta.TransferSyntaxUID, image.preamble = syntax, bytes(128)
+        encoding = {"implicit_vr": implicit, "little_endian": order == "<", "force_encoding": True}
+        pydicom.dcmwrite(tmp_path / f"{index}.dcm", image, **encoding)
+    assert_clean(tmp_path)
+
+
 def test_two_stacks_need_a_choice(images, tmp_path, assert_clean):
     write_images(images + blanked(as_series(images, 14, AcquisitionTime="110000")), tmp_path)
     with pytest.raises(em.SeveralStacksError, match=r"series 7 and series 14.*--series") as error:

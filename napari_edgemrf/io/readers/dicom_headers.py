@@ -8,17 +8,19 @@ import warnings
 import zipfile
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from functools import cache, lru_cache
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 import pydicom
+from pydicom.datadict import tag_for_keyword
 from pydicom.dataelem import RawDataElement, convert_raw_data_element
 from pydicom.dataset import Dataset
 from pydicom.multival import MultiValue
 from pydicom.tag import Tag
+from pydicom.uid import UID, DeflatedExplicitVRLittleEndian, ImplicitVRLittleEndian
 
 from ...data.acquisition import check_shape
 from ...errors import FileError, one_line, reading
@@ -30,17 +32,42 @@ MAX_MEMBER_BYTES = 4 * 2**30
 HEADER_BYTES = 64 * 2**20
 
 GE_COMPONENT = (0x0043, 0x102F)
+PIXEL_OPTIONS = {
+    "rows": "Rows",
+    "columns": "Columns",
+    "bits_allocated": "BitsAllocated",
+    "bits_stored": "BitsStored",
+    "pixel_representation": "PixelRepresentation",
+    "photometric_interpretation": "PhotometricInterpretation",
+    "samples_per_pixel": "SamplesPerPixel",
+}
 NOT_ANATOMY = {
     *("P", "PHASE", "PHASE MAP", "R", "REAL", "I", "IMAGINARY"),
     *("VELOCITY", "FLOW_ENCODED", "PCA", "T1 MAP", "T2 MAP", "IR"),
 }
 
 File = Path | zipfile.Path
-_tag = cache(Tag)
 
 # Scanners and anonymisers bend the standard in many fields. Decoding runs on several threads, so
 # the filter cannot be a passing one.
 warnings.filterwarnings("ignore", "Invalid value for VR|The value length", module="pydicom")
+
+
+@dataclass(frozen=True)
+class Pixels:
+    """How a file stores its pixels, so that its header need not be parsed again to decode them.
+
+    Attributes
+    ----------
+    offset : of the pixel data's tag in the file; None if the whole file is deflated
+    encoding : whether its value representations are implicit, and whether it is little endian
+    options : as pydicom's decoders take them
+    """
+
+    offset: int | None
+    syntax: UID
+    encoding: tuple[bool, bool]
+    options: dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -56,6 +83,7 @@ class Header:
 
     file: File
     frame: int | None
+    pixels: Pixels = field(compare=False)
     uid: str
     sop_class: str
     patient: str
@@ -182,71 +210,87 @@ def _file_headers(file: File) -> Iterator[Header]:
         source.seek(0)
         stream = source if isinstance(file, Path) else io.BytesIO(source.read(HEADER_BYTES))
         dataset = pydicom.dcmread(stream, stop_before_pixels=True, force=True)
-        pixels_follow = len(stream.read(8)) == 8
-    if not pixels_follow or "Rows" not in dataset:
+        offset, pixels_follow = stream.tell(), len(stream.read(8)) == 8
+    fields = _Fields(dataset)
+    syntax = dataset.file_meta.get("TransferSyntaxUID") or ImplicitVRLittleEndian
+    deflated = syntax == DeflatedExplicitVRLittleEndian
+    if fields["Rows"] is None or not (pixels_follow or deflated):
         sop_class = dataset.file_meta.get("MediaStorageSOPClassUID")
-        deflated = "Deflated" in getattr(dataset.file_meta.get("TransferSyntaxUID"), "name", "")
-        if not (deflated and "Rows" in dataset):
-            if start[128:] == b"DICM" and (not sop_class or "MR Image" in sop_class.name):
-                raise ValueError("it is truncated before its pixels")
-            return
-    if dataset.get("SamplesPerPixel", 1) != 1 or dataset.get("Modality") == "SEG":
+        if start[128:] == b"DICM" and (not sop_class or "MR Image" in sop_class.name):
+            raise ValueError("it is truncated before its pixels")
         return
-    count = int(dataset.get("NumberOfFrames") or 1)
-    if min(dataset.Rows, dataset.Columns) < 16:
+    size, count = (fields["Rows"], fields["Columns"]), int(fields["NumberOfFrames"] or 1)
+    if (fields["SamplesPerPixel"] or 1) != 1 or fields["Modality"] == "SEG" or min(size) < 16:
         return
-    check_shape((1, 1, dataset.Rows, dataset.Columns), file)
+    check_shape((1, 1, *size), file)
     if count > MAX_FILES:
         raise ValueError(f"it claims {count:,} images, and the limit is {MAX_FILES:,}")
+    options = {name: fields[keyword] for name, keyword in PIXEL_OPTIONS.items()}
+    options["number_of_frames"] = count
+    # Some files are not encoded as their transfer syntax says, and pydicom has found out how.
+    rows: Any = dataset.get_item("Rows")
+    encoding = rows.is_implicit_VR, rows.is_little_endian
+    pixels = Pixels(None if deflated else offset, syntax, encoding, options)
     if "PerFrameFunctionalGroupsSequence" in dataset:
         shared = _flatten(dataset.get("SharedFunctionalGroupsSequence") or [])
-        for frame, groups in enumerate(dataset.PerFrameFunctionalGroupsSequence):
-            yield _header(file, frame if count > 1 else None, dataset, shared | _flatten([groups]))
-    elif count == 1:
-        yield _header(file, None, dataset, {})
+        each = [shared | _flatten([own]) for own in dataset.PerFrameFunctionalGroupsSequence]
     else:
-        yield from (_header(file, frame, dataset, {}) for frame in range(count))
+        each = [{}] * count
+    for frame, groups in enumerate(each):
+        yield _header(file, frame if count > 1 else None, pixels, fields, groups)
 
 
 def _flatten(groups: list[Dataset]) -> dict[str, Any]:
     """The fields of an enhanced file's functional groups, by keyword."""
     return {
-        field.keyword: field.value
+        element.keyword: element.value
         for item in groups
         for macro in item
         if macro.VR == "SQ" and macro.value and not macro.tag.is_private
-        for field in macro.value[0]
+        for element in macro.value[0]
     }
 
 
-def _ge_component(dataset: Dataset) -> int:
-    """GE says only here whether an image is magnitude (0), phase, real or imaginary."""
-    if GE_COMPONENT not in dataset or not str(dataset.get("Manufacturer")).startswith("GE"):
-        return 0
-    value = dataset[GE_COMPONENT].value or 0
-    return int.from_bytes(value, "little") if isinstance(value, bytes) else int(value)
+class _Fields:
+    """A file's values by keyword, or None. Those that files share are parsed only once."""
 
+    def __init__(self, dataset: Dataset) -> None:
+        self.dataset = dataset
+        # Plain numbers are far quicker to look up than pydicom's tags.
+        self._elements = {int(tag): element for tag, element in dataset.items()}
+        encoding = dataset.original_character_set
+        self._encodings = (encoding,) if isinstance(encoding, str) else tuple(encoding)
 
-def _value(dataset: Dataset, keyword: str) -> Any:
-    """`dataset.get`. Most fields are the same in every file of a series, and are parsed once."""
-    element = dataset.get_item(_tag(keyword))
-    if not isinstance(element, RawDataElement):
-        return None if element is None else element.value
-    encoding = dataset.original_character_set
-    return _parsed(
-        element._replace(value_tell=0), *[encoding] if isinstance(encoding, str) else encoding
-    )
+    def __getitem__(self, keyword: str) -> Any:
+        element = self._elements.get(tag_for_keyword(keyword) or 0)
+        if not isinstance(element, RawDataElement):
+            return None if element is None else element.value
+        form = element.is_implicit_VR, element.is_little_endian, self._encodings
+        return _parsed(int(element.tag), element.VR, element.value, *form)
 
 
 @lru_cache(maxsize=1024)
-def _parsed(element: RawDataElement, *encodings: str) -> Any:
+def _parsed(
+    tag: int, vr: str | None, value: bytes | None, implicit: bool, little: bool, encodings: Any
+) -> Any:
+    element = RawDataElement(Tag(tag), vr, len(value or b""), value, 0, implicit, little)
     return convert_raw_data_element(element, encoding=list(encodings)).value
 
 
-def _header(file: File, frame: int | None, dataset: Dataset, groups: dict[str, Any]) -> Header:
+def _ge_component(fields: _Fields) -> int:
+    """GE says only here whether an image is magnitude (0), phase, real or imaginary."""
+    if not str(fields["Manufacturer"]).startswith("GE") or GE_COMPONENT not in fields.dataset:
+        return 0
+    value = fields.dataset[GE_COMPONENT].value or 0
+    return int.from_bytes(value, "little") if isinstance(value, bytes) else int(value)
+
+
+def _header(
+    file: File, frame: int | None, pixels: Pixels, fields: _Fields, groups: dict[str, Any]
+) -> Header:
     def get(*keywords: str) -> Any:
         for keyword in keywords:
-            value = groups[keyword] if keyword in groups else _value(dataset, keyword)
+            value = groups[keyword] if keyword in groups else fields[keyword]
             if value is not None and value != "":
                 return value
         return None
@@ -284,6 +328,7 @@ def _header(file: File, frame: int | None, dataset: Dataset, groups: dict[str, A
     return Header(
         file=file,
         frame=frame,
+        pixels=pixels,
         uid=str(get("SOPInstanceUID") or file),
         sop_class=str(get("SOPClassUID")),
         patient=str(get("PatientID")),
@@ -292,9 +337,9 @@ def _header(file: File, frame: int | None, dataset: Dataset, groups: dict[str, A
         series_key=str(get("SeriesInstanceUID")),
         series=int(number("SeriesNumber") or 0),
         description=one_line(get("SeriesDescription") or ""),
-        is_anatomy=NOT_ANATOMY.isdisjoint(kind) and not _ge_component(dataset),
+        is_anatomy=NOT_ANATOMY.isdisjoint(kind) and not _ge_component(fields),
         is_derived="DERIVED" in kind,
-        size=(int(dataset.Rows), int(dataset.Columns)),
+        size=(int(fields["Rows"]), int(fields["Columns"])),
         pixel_mm=numbers("PixelSpacing", 2),
         thickness_mm=number("SliceThickness"),
         position=numbers("ImagePositionPatient", 3),
@@ -309,7 +354,7 @@ def _header(file: File, frame: int | None, dataset: Dataset, groups: dict[str, A
         acquired=str(acquired),
         content_time=str(get("ContentTime") or ""),
         rescale=(number("RescaleSlope") or 1.0, number("RescaleIntercept") or 0.0),
-        dtype=f"{'i' if get('PixelRepresentation') else 'u'}{max(dataset.BitsAllocated // 8, 1)}",
+        dtype=f"{'i' if get('PixelRepresentation') else 'u'}{max(get('BitsAllocated') // 8, 1)}",
         height_cm=100 * height if height and 0.2 < height < 2.75 else None,
         weight_kg=weight if weight and 1 < weight < 700 else None,
     )

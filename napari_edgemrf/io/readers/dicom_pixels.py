@@ -7,12 +7,14 @@ from typing import Any
 import numpy as np
 import pydicom
 from pydicom import uid
+from pydicom.datadict import keyword_for_tag
 from pydicom.encaps import get_frame
-from pydicom.pixels.utils import iter_pixels
+from pydicom.filereader import data_element_generator
+from pydicom.pixels import get_decoder
 
 from ...arrays import Array
 from ...errors import reading
-from .dicom_headers import File, Header, open_file
+from .dicom_headers import File, Header, Pixels, open_file
 
 # Of the decoders that are not GPL, only these never abort Python on a damaged file.
 _CODECS = {
@@ -30,9 +32,9 @@ def decode(images: dict[int, Header], frames: int, dtype: Any) -> Array:
     for frame, image in images.items():
         by_file[str(image.file)].append(frame)
     for held in by_file.values():
-        file = images[held[0]].file
+        file, stored = images[held[0]].file, images[held[0]].pixels
         with reading(file, "DICOM (it may be truncated or damaged)"):
-            planes = _planes(file, [images[frame].frame or 0 for frame in held])
+            planes = _planes(file, stored, [images[frame].frame or 0 for frame in held])
             for frame, plane in zip(held, planes, strict=True):
                 slope, intercept = images[frame].rescale
                 pixels[frame] = plane if (slope, intercept) == (1, 0) else plane * slope + intercept
@@ -41,31 +43,37 @@ def decode(images: dict[int, Header], frames: int, dtype: Any) -> Array:
     return pixels
 
 
-def _planes(file: File, indices: list[int]) -> list[Array]:
+def _planes(file: File, stored: Pixels, indices: list[int]) -> list[Array]:
     with open_file(file) as stream:
-        dataset = pydicom.dcmread(stream, force=True)
-    dataset.file_meta.setdefault("TransferSyntaxUID", uid.ImplicitVRLittleEndian)
-    if codec := _CODECS.get(dataset.file_meta.TransferSyntaxUID):
-        planes = [_decompressed(dataset, index, codec) for index in indices]
+        if stored.offset is None:
+            element: Any = pydicom.dcmread(stream, force=True)["PixelData"]
+        else:
+            stream.seek(stored.offset)
+            element = next(data_element_generator(stream, *stored.encoding))
+    options = stored.options
+    if codec := _CODECS.get(stored.syntax):
+        planes = [_decompressed(element.value, options, index, codec) for index in indices]
     else:
-        planes = list(iter_pixels(dataset, indices=indices))
-    if dataset.PhotometricInterpretation == "MONOCHROME1":
-        return [(2**dataset.BitsStored - 1) - plane.astype(np.int64) for plane in planes]
+        kind = {"pixel_keyword": keyword_for_tag(element.tag), "pixel_vr": element.VR or "OW"}
+        decoder = get_decoder(stored.syntax)
+        decoded = decoder.iter_array(element.value, indices=indices, **options, **kind)
+        planes = [plane for plane, _ in decoded]
+    if options["photometric_interpretation"] == "MONOCHROME1":
+        return [(2 ** options["bits_stored"] - 1) - plane.astype(np.int64) for plane in planes]
     return planes
 
 
-def _decompressed(dataset: pydicom.Dataset, index: int, codec: str) -> Array:
+def _decompressed(data: bytes, options: dict[str, Any], index: int, codec: str) -> Array:
     import imagecodecs
 
-    count = int(dataset.get("NumberOfFrames") or 1)
-    stream = get_frame(dataset.PixelData, index, number_of_frames=count)
+    stream = get_frame(data, index, number_of_frames=options["number_of_frames"])
     plane: Array = getattr(imagecodecs, codec)(stream)
-    if plane.shape != (dataset.Rows, dataset.Columns):
+    if plane.shape != (options["rows"], options["columns"]):
         raise ValueError("its compressed image is not of the size that it states")
     if codec == "jpeg8_decode":
         _check_jpeg(stream, plane)
-    if dataset.PixelRepresentation and plane.dtype.kind == "u":
-        sign = 1 << (dataset.BitsStored - 1)
+    if options["pixel_representation"] and plane.dtype.kind == "u":
+        sign = 1 << (options["bits_stored"] - 1)
         return ((plane.astype(np.int32) & (2 * sign - 1)) ^ sign) - sign
     return plane
 
