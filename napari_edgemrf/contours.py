@@ -1,12 +1,15 @@
 """Plane geometry of closed contours: (..., point, 2) arrays of (row, col), NaN where absent.
 
-Areas, centroids, resampling and filling are in numpy, where they measure faster than in shapely.
+Areas, centroids and resampling are in numpy, where they measure faster than in shapely.
 """
+
+import math
 
 import numpy as np
 import shapely
 
 from .arrays import Array
+from .kernels import kernel
 
 
 def _cross(a: Array, b: Array) -> Array:
@@ -64,24 +67,43 @@ def resample(contour: Array, count: int) -> Array:
 
 
 def fill(contour: Array, shape: tuple[int, ...]) -> Array:
-    """The mask of the pixels whose centres lie inside one contour.
+    """The mask of the pixels whose centres lie inside one contour."""
+    mask = np.zeros(shape, np.uint8)
+    paint(mask, contour, 1)
+    return mask.view(bool)
+
+
+def paint(image: Array, contour: Array, value: int) -> None:
+    """Set the pixels of a uint8 image whose centres lie inside one contour.
 
     It goes row by row: scikit-image tests every pixel against every edge, which took most of
     the time of exporting a large study.
     """
-    mask = np.zeros(shape, bool)
     if exists(contour):
-        (top, left), (bottom, right) = np.clip(
-            np.ceil([contour.min(0), contour.max(0)]), 0, shape
-        ).astype(int)
-        start, end, rows = contour, _next(contour), np.arange(top, bottom)[:, None]
-        row, edge = np.nonzero((start[:, 0] <= rows) != (end[:, 0] <= rows))
-        (row0, col0), (row1, col1) = start[edge].T, end[edge].T
-        crossings = col0 + (top + row - row0) * (col1 - col0) / (row1 - row0)
-        turns = np.zeros((bottom - top, right - left + 1), np.uint8)
-        np.add.at(turns, (row, np.clip(np.ceil(crossings), left, right).astype(int) - left), 1)
-        mask[top:bottom, left:right] = turns.cumsum(axis=1, dtype=np.uint8)[:, :-1] & 1
-    return mask
+        _paint(image, np.array(contour, float, order="C"), value)
+
+
+@kernel
+def _paint(image: Array, contour: Array, value: int) -> None:
+    rows, cols = image.shape
+    top, bottom = float(rows), 0.0
+    for point in range(len(contour)):
+        top, bottom = min(top, contour[point, 0]), max(bottom, contour[point, 0])
+    crossed = np.zeros(cols + 1, np.bool_)
+    for row in range(math.ceil(max(top, 0)), math.ceil(min(bottom, rows))):
+        left, right = cols, 0
+        for point in range(len(contour)):
+            row0, col0 = contour[point - 1, 0], contour[point - 1, 1]
+            row1, col1 = contour[point, 0], contour[point, 1]
+            if (row0 <= row) != (row1 <= row):
+                crossing = col0 + (row - row0) * (col1 - col0) / (row1 - row0)
+                at = math.ceil(min(max(crossing, 0), cols))
+                crossed[at], left, right = not crossed[at], min(left, at), max(right, at)
+        inside = False
+        for col in range(left, right + 1):
+            inside, crossed[col] = inside != crossed[col], False
+            if inside:
+                image[row, col] = value
 
 
 def trace(mask: Array) -> Array | None:

@@ -21,7 +21,7 @@ def label_image(work: Work, frame: int | None = None) -> Array:
     for name, structure in reversed(STRUCTURES.items()):
         found = work.of(name)
         for z in np.flatnonzero(found.share[frame] >= 0.5):
-            labels[z][contours.fill(found.points[frame, z], labels.shape[1:])] = structure.label
+            contours.paint(labels[z], found.points[frame, z], structure.label)
     if work.papillary == "mass" and (pixels := work.papillary_pixels) is not None:
         muscle = tuple(pixels[pixels[:, 0] == frame, 1:].T)
         in_cavity = labels[muscle] == STRUCTURES["endo"].label
