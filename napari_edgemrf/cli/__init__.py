@@ -1,6 +1,7 @@
 """The `edgemrf` command. Nothing heavy is imported until the arguments are known to be good."""
 
 import gc
+import os
 import sys
 from argparse import ArgumentParser, ArgumentTypeError
 from collections.abc import Sequence
@@ -144,6 +145,8 @@ def _parser() -> ArgumentParser:
 def run() -> NoReturn:
     """The program. Its many imports make no garbage, and sifting them takes a tenth of a run."""
     gc.set_threshold(200_000)
+    # Our matrices are small, and BLAS's waiting threads would take cores from the slices.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     status = main()
     gc.freeze()
     sys.exit(status)
