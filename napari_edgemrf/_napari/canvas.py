@@ -68,7 +68,7 @@ class Canvas:
             corner, size = result.view_box()
             middle = self.image.data_to_world([0, 0, *(corner + size / 2)][-self.image.ndim :])
             z = self.editor.study.shape[1] // 2
-            self.image.contrast_limits = heart_window(result, self.editor.study.read_slice(z), z)
+            self.image.contrast_limits = heart_window(result, z)
             self.viewer.reset_view()
             self.viewer.scene.camera.center = tuple(middle[-2:])
             self.viewer.scene.camera.zoom *= (np.array(self.image.data.shape[-2:]) / size).min()
@@ -175,8 +175,9 @@ class Canvas:
             with layer.block_thumbnail_update(), _one_redraw(layer):
                 layer.data = [(path, "path") for path in paths]
         if self._is_new("colors", colors) and colors:
-            layer.edge_color = colors
-            layer.edge_width = 0.45 / (self.editor.study.spacing or (1, 1))[1]
+            with layer.block_thumbnail_update():
+                layer.edge_color = colors
+                layer.edge_width = 0.45 / (self.editor.study.spacing or (1, 1))[1]
 
     def _draw_markers(self, layer: Any, markers: list[tuple[str, float, float]]) -> None:
         # Centres drift too little from frame to frame to be worth a redraw each time.

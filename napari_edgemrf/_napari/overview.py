@@ -173,15 +173,10 @@ class Overview(QWidget):
     def _picture(self, z: int, frame: int) -> QImage:
         if (z, frame) not in self._pictures:
             assert self._crop and self._result
-            for t, grey in zip(
-                self._frames, self._crop.pictures(self._result, z, self._frames), strict=True
-            ):
-                image = QImage(
-                    grey.tobytes(),
-                    *grey.shape[::-1],
-                    grey.shape[1],
-                    QImage.Format.Format_Grayscale8,
-                )
+            frames = self._frames if self.player.isActive() else [frame]
+            for t, grey in zip(frames, self._crop.pictures(self._result, z, frames), strict=True):
+                rows, cols = grey.shape
+                image = QImage(grey.tobytes(), cols, rows, cols, QImage.Format.Format_Grayscale8)
                 self._pictures[z, t] = image.convertToFormat(QImage.Format.Format_RGB32)
         return self._pictures[z, frame]
 

@@ -71,11 +71,14 @@ class StackLayer:
             return False
         layer, paths, rows = self._layer, [], []
         for (name, found), z in product(result.contours.items(), stale):
-            for frame in np.flatnonzero(contours.exists(found.points[:, z])).tolist():
-                ring = found.points[frame, z]
-                path = np.insert(np.vstack([ring, ring[:1]]), [0, 0], (frame, z), axis=1)
-                paths.append(path[:, -self._image.ndim :])
-                rows.append((name, frame, z, found.confidence[frame, z], found.share[frame, z]))
+            frames = np.flatnonzero(contours.exists(found.points[:, z]))
+            rings = found.points[frames, z]
+            closed = np.insert(np.hstack([rings, rings[:, :1]]), [0, 0], z, axis=2)
+            closed[..., 0] = frames[:, None]
+            paths += [*closed[..., -self._image.ndim :]]
+            rows += [
+                (name, t, z, found.confidence[t, z], found.share[t, z]) for t in frames.tolist()
+            ]
         old = [tuple(row) for row in layer.features.itertuples(index=False)]
         gone = [place for place, row in enumerate(old) if row[COLUMNS.index("slice")] in stale]
         kept = [row for row in old if row[COLUMNS.index("slice")] not in stale]

@@ -20,9 +20,7 @@ def image(editor: Editor, index: int) -> dict[str, Any]:
     """One slice's pixels in 12 bits, of which the window on the heart takes the lower half."""
     study, result = editor.study, editor.latest
     pixels = study.read_slice(index)
-    black, white = (
-        pictures.heart_window(result, pixels, index) if result else pictures.window(pixels[0])
-    )
+    black, white = pictures.heart_window(result, index) if result else pictures.window(pixels[0])
     levels = np.clip((pixels - black) * (2048 / (white - black)), 0, 4095).astype("<u2")
     return {
         "slice": index,

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..data.work import Work
+from .volumes import cavity_area_px, volume_of
 
 # The change from the last frame to the first, against the mean of the changes beside it.
 SEAM = 1.7
@@ -39,8 +40,9 @@ class Beat:
     why_not: str
 
 
-def beat_of(work: Work, volumes: Array, areas: Array) -> Beat:
-    """From the cavity's (frame,) volumes and (frame, slice) areas."""
+def beat_of(work: Work) -> Beat:
+    """From the cavity of work whose slices are in step."""
+    volumes, areas = volume_of(work, "endo"), cavity_area_px(work) * (work.of("endo").share > 0)
     known, frames = work.acquisition, len(volumes)
     closed = is_closed(work, volumes)
     count, travel = _emptyings(volumes), np.abs(np.diff(volumes)).sum()

@@ -28,14 +28,19 @@ def measure(work: Work) -> Indices:
     known, stepped = work.acquisition, in_step(work)
     areas = cavity_area_px(work) * (work.of("endo").share > 0) * known.pixel_mm.prod()
     found = Indices(area_mm2=areas if known.spacing else None)
-    cavity = volume_of(stepped, "endo")
-    beat = beat_of(stepped, cavity, cavity_area_px(stepped) * (stepped.of("endo").share > 0))
-    if cavity.any() and not checks.is_scrambled(work):
-        numbers = _numbers(stepped, cavity, beat)
+    beat = beat_of(stepped)
+    if _is_measurable(stepped):
+        numbers = _numbers(stepped, beat)
         found = replace(found, **numbers, **_per_surface(known, numbers))
         found = replace(found, **intervals.ends(stepped, found))
     findings = checks.run(checks.Subject(stepped, found, beat, work.lags))
     return replace(found, notes=(*known.notes, *work.findings, *findings))
+
+
+def phases(work: Work) -> tuple[int | None, int | None]:
+    """The frames of ED and ES as `measure` gives them, in a small share of its time."""
+    stepped = in_step(work)
+    return _chosen_phases(work, beat_of(stepped)) if _is_measurable(stepped) else (None, None)
 
 
 def with_wall_motion(work: Work, indices: Indices) -> Indices:
@@ -51,10 +56,18 @@ def with_wall_motion(work: Work, indices: Indices) -> Indices:
     return replace(indices, **more)
 
 
-def _numbers(work: Work, cavity: Array, beat: Beat) -> dict[str, Any]:
+def _is_measurable(work: Work) -> bool:
+    return bool(volume_of(work, "endo").any()) and not checks.is_scrambled(work)
+
+
+def _chosen_phases(work: Work, beat: Beat) -> tuple[int | None, int | None]:
+    ed, es = work.edits.ed_frame, work.edits.es_frame
+    return beat.ed if ed is None else ed, beat.es if es is None else es
+
+
+def _numbers(work: Work, beat: Beat) -> dict[str, Any]:
     acquisition, endo, edits = work.acquisition, work.of("endo"), work.edits
-    ed = beat.ed if edits.ed_frame is None else edits.ed_frame
-    es = beat.es if edits.es_frame is None else edits.es_frame
+    cavity, (ed, es) = volume_of(work, "endo"), _chosen_phases(work, beat)
     length_ms = beat_ms(work, beat)
     known: dict[str, Any] = {
         "ed_frame": ed,

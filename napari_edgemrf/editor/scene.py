@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..analysis.doubts import DOUBTFUL
+from ..analysis.measurement import phases
 from ..arrays import Array
 from ..data.edits import Edits, Pin
 from ..data.structures import VENTRICLES
@@ -39,9 +40,10 @@ def scene(result: Result, edits: Edits, index: int, frames: Sequence[int]) -> Sc
     """The scene of a slice. Pins come from `edits`, which may be ahead of `result`."""
     centers = result.centers[:, index].tolist()
     markers = {t: [("center", centers[t][0], centers[t][1])] for t in frames}
-    if (ed := result.key_frames[0]) in markers:
-        row, col = result.insertions((ed, index)).tolist()
-        markers[ed] += [("insertion", row, col)] if np.isfinite(row) else []
+    ed, es = phases(result)
+    if (first := ed or 0) in markers:
+        row, col = result.insertions((first, index)).tolist()
+        markers[first] += [("insertion", row, col)] if np.isfinite(row) else []
     for pin in edits.pins:
         if isinstance(pin, Pin) and pin.slice == index and pin.frame in markers:
             markers[pin.frame].append(("pin", pin.row, pin.col))
@@ -50,10 +52,9 @@ def scene(result: Result, edits: Edits, index: int, frames: Sequence[int]) -> Sc
         name: ((found.confidence[frames, index] < DOUBTFUL) & (name in VENTRICLES)).tolist()
         for name, found in result.contours.items()
     }
-    counted, indices = edits.counted(), result.indices(strain=False)
-    phases = {indices.ed_frame: "ED. ", indices.es_frame: "ES. "}
+    counted, names = edits.counted(), {ed: "ED. ", es: "ES. "}
     captions = [
-        phases.get(t, "")
+        names.get(t, "")
         + "; ".join(
             f"{short} {_caption(result.contours[name], (t, index), (name, t, index) in counted)}"
             for name, short in VENTRICLES.items()

@@ -79,9 +79,8 @@ class Crop:
             np.linspace(first, first + n - 1, min(n, TILE_PIXELS)).round().astype(int)
             for first, n in zip(self.corner, self.size, strict=True)
         )
-        images = work.study.read_slice(z)
-        limits = heart_window(work, images, z)
-        return to_bytes(images[np.ix_(np.array(frames), rows, cols)], limits)
+        images = work.study.read_slice(z, np.array(frames))
+        return to_bytes(images[:, rows][:, :, cols], heart_window(work, z))
 
     def walls(self, work: Work, frames: list[int]) -> dict[str, Array]:
         """By structure, (slice, frame, point, 2) contours as (x, y) from 0 to 1 across a tile."""

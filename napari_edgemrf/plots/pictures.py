@@ -52,17 +52,19 @@ def window(images: Array) -> tuple[float, float]:
     return float(low), float(max(high, low + 1e-6))
 
 
-def heart_window(work: Work, images: Array, z: int) -> tuple[float, float]:
-    """`window` of a slice's (frame, row, col) images, by its blood and not by the brighter fat."""
-    black, white = window(images[0])
+def heart_window(work: Work, z: int) -> tuple[float, float]:
+    """`window` of one of the study's slices, by its blood and not by the brighter fat."""
+    assert work.study
     endo = work.of("endo")
     frame, widest = np.unravel_index((endo.area_px * endo.share).argmax(), endo.share.shape)
+    first, fullest = work.study.read_slice(z, np.array([0, frame]))
+    black, white = window(first)
     outline = endo.outlines[frame, z if endo.share[frame, z] else widest]
     if not np.isfinite(outline).all():
         return black, white
     inner = (outline + 2 * outline.mean(axis=0)) / 3
-    rows, cols = np.clip(np.rint(inner), 0, np.array(images.shape[1:]) - 1).astype(int).T
-    blood = np.percentile(images[frame, rows, cols], 90)
+    rows, cols = np.clip(np.rint(inner), 0, np.array(first.shape) - 1).astype(int).T
+    blood = np.percentile(fullest[rows, cols], 90)
     span = np.clip(1.3 * (blood - black) / (white - black), 0.25, 1.3)
     return black, float(black + span * (white - black))
 
