@@ -1,6 +1,7 @@
 """An image's place in the patient."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -25,7 +26,7 @@ class Plane:
         vectors = origin + index * slice_step, row_step, col_step
         return cls(*(tuple(vector.tolist()) for vector in vectors))
 
-    @property
+    @cached_property
     def normal(self) -> Array:
         """The unit vector across the plane."""
         normal = np.cross(self.row_step, self.col_step)
