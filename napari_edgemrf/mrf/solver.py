@@ -18,8 +18,8 @@ from .lanes import NARROW, WIDTH, aligned
 from .messages import FILLER, pass_messages
 from .windows import settle
 
-IN_DOUBT = 0.3
-"""The `Solution.gap` beyond which a second start is tried."""
+IN_DOUBT, SWEEPS_IN_DOUBT = 0.3, 3
+"""Beyond this `Solution.gap`, so many more sweeps are made, and then a second start is tried."""
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,8 @@ def solve(
     Parameters
     ----------
     reweighted : use tree reweighting (Kolmogorov 2006), which converges and gives a lower bound.
-        If the sweeps run out first, cheaper ones go on in a window about each label.
+        If the sweeps run out first, cheaper ones go on in a window about each label; before
+        that, an answer far above its bound gets a few more.
         Without it this is the paper's algorithm, which always runs `max_sweeps`.
     tolerance : stop once `Solution.gap` is this small
     """
@@ -82,8 +83,9 @@ def solve(
     chosen = np.empty(len(unary), np.int32)
     floor = float(np.take_along_axis(unary, unary.argmin(axis=1)[:, None], 1).sum(dtype=float))
 
-    best, lowest, bound, sweeps, settled = chosen, np.inf, floor, 0, False
-    while sweeps < max(max_sweeps, 1) and not settled:
+    best, lowest, bound, sweeps = chosen, np.inf, floor, 0
+    settled = in_doubt = False
+    while sweeps < max(max_sweeps, 1) + SWEEPS_IN_DOUBT * in_doubt and not settled:
         sweeps += 1
         pass_messages(unary, image, graph, messages, beliefs, 0, reweighted)
         reached = pass_messages(unary, image, graph, messages, beliefs, 1, reweighted)
@@ -93,16 +95,18 @@ def solve(
         if reweighted:
             bound = max(bound, reached)
             settled = lowest - bound <= tolerance * (lowest - floor)
+            in_doubt = lowest - bound > IN_DOUBT * (lowest - floor)
     if shape[:2] == [1, 1]:
         lowest = bound = cheapest_closed_path(unary, image, graph, best)
     elif reweighted and not settled:
         best, lowest = settle(unary, image, graph, messages, best, count, floor)
         # Where the image says little, all frames can settle on one wrong wall together.
-        if lowest - bound > IN_DOUBT * (lowest - floor):
-            usual = _usual_labels(energy)
-            if np.abs((best - usual).reshape(shape).mean(axis=0)).max() > NARROW // 2:
+        if in_doubt:
+            still = _still_labels(energy)
+            elsewhere = np.abs((best - still).reshape(shape).mean(axis=0)).max() > NARROW // 2
+            if elsewhere or energy_of(unary, image, graph, still) < lowest:
                 messages[:] = 0
-                other = settle(unary, image, graph, messages, usual, count, floor)
+                other = settle(unary, image, graph, messages, still, count, floor)
                 best, lowest = other if other[1] < lowest else (best, lowest)
 
     fine = best.astype(float)
@@ -113,12 +117,14 @@ def solve(
     )
 
 
-def _usual_labels(energy: Energy) -> Array:
-    """For each node, the label that is cheapest over all frames, smoothed round the ring."""
-    labels = energy.unary.mean(axis=0).argmin(axis=-1).astype(float)
-    for _ in range(4):
-        labels = (np.roll(labels, 1, axis=1) + 2 * labels + np.roll(labels, -1, axis=1)) / 4
-    return np.tile(labels.round().astype(np.int32).ravel(), len(energy.unary))
+def _still_labels(energy: Energy) -> Array:
+    """For each node, its label on the best wall that does not move at all."""
+    walls, beam = [], int(np.min(energy.ray_beam))
+    for unary in energy.unary.mean(axis=0):
+        ring = Energy(unary[None, None], spatial=energy.spatial, mu=energy.mu, ray_beam=beam)
+        walls.append(solve(ring).labels.ravel())
+    in_order = np.minimum.accumulate(walls[::-1])[::-1]
+    return np.tile(in_order.ravel(), len(energy.unary))
 
 
 def _padded(costs: Array, value: float | np.float32) -> Array:

@@ -133,3 +133,13 @@ def test_the_sweeps_that_ship_come_close_to_a_minimum_cut(small, z):
     optimum = energy_of(energy, exact_labels(energy)[0][None])[0]
     solution = solve(energy, max_sweeps=sweeps_for(model.theta, linked=True))
     assert energy_of(energy, solution.labels[None])[0] == pytest.approx(optimum, rel=0.005)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_stiff_wall_in_a_faint_image_is_found_as_a_whole(seed):
+    rng, labels = np.random.default_rng(seed), np.arange(48)
+    wells = np.minimum((labels - 8) ** 2 / 50 + 0.1, (labels - 36) ** 2 / 50).clip(max=1)
+    unary = 0.02 * (wells + rng.normal(0, 1.5, (1, 1, 32, 48)) + np.zeros((8, 1, 1, 1)))
+    energy = Energy(unary - unary.min(axis=-1, keepdims=True), spatial=0.15, temporal=0.5)
+    optimum = energy_of(energy, exact_labels(energy)[0][None])[0]
+    assert solve(energy).energy == pytest.approx(optimum, rel=0.005)
