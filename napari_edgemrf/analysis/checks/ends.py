@@ -5,9 +5,9 @@ The weights and limits come from the training studies, whole and with slices cut
 
 import numpy as np
 
-from ..arrays import Array
-from ..data.work import Work
-from .volumes import slab_thickness
+from ...arrays import Array
+from ...data.work import Work
+from ..volumes import slab_thickness
 
 # Each sign of a missing base: its log odds for a unit, and the value at which it says nothing.
 BASE_SIGNS = {
