@@ -14,6 +14,7 @@ from ...arrays import Array
 from ...data.structures import STRUCTURES
 from ...data.work import is_corrected
 from ...errors import EdgeMRFError, reading
+from ..readers.dicom_files import open_file
 
 if TYPE_CHECKING:
     from ...result import Result
@@ -113,8 +114,6 @@ def _identity(header: Any) -> Any:
     """The patient and the exam from one source file, as plain text, less what is not valid."""
     import pydicom
     from pydicom.valuerep import DA, TM
-
-    from ..readers.dicom_headers import open_file
 
     identity = pydicom.Dataset()
     checks = {"PatientBirthDate": DA, "StudyDate": DA, "StudyTime": TM}

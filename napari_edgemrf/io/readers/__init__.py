@@ -12,6 +12,7 @@ from ...data.checking import checking_arguments
 from ...data.study import Study
 from ...errors import FileError
 from .array_files import read_npy, read_ome_zarr, read_tiff, read_york, study_from_array
+from .dicom_files import is_dicom
 from .nifti_folders import is_mask, is_nifti, nifti_studies, read_cine, read_files
 
 __all__ = ["holds_dicom", "is_study_file", "open_study", "study_from_array", "study_name"]
@@ -97,8 +98,6 @@ def _read(path: Path, series: str | None) -> Study:
 
 def holds_dicom(path: Path) -> bool:
     """Whether a file is DICOM, or a folder has such files among its first."""
-    from .dicom_headers import is_dicom
-
     for file in islice(filter(Path.is_file, path.rglob("*") if path.is_dir() else [path]), 30):
         with suppress(OSError), file.open("rb") as stream:
             if is_dicom(stream.read(132)):

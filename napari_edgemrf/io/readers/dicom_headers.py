@@ -1,17 +1,15 @@
-"""From a folder or a zip of files to one plain record for each DICOM image."""
+"""One plain record for each DICOM image."""
 
 import io
 import math
-import os
 import struct
 import warnings
-import zipfile
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 import pydicom
@@ -25,10 +23,8 @@ from pydicom.uid import UID, DeflatedExplicitVRLittleEndian, ImplicitVRLittleEnd
 from ...data.acquisition import check_shape
 from ...errors import FileError, one_line, reading
 from ...geometry.planes import Plane
+from .dicom_files import MAX_FILES, File, files_in, is_dicom
 
-MAX_FILES = 300_000
-MAX_ZIP_BYTES = 32 * 2**30
-MAX_MEMBER_BYTES = 4 * 2**30
 HEADER_BYTES = 64 * 2**20
 
 GE_COMPONENT = (0x0043, 0x102F)
@@ -46,7 +42,6 @@ NOT_ANATOMY = {
     *("VELOCITY", "FLOW_ENCODED", "PCA", "T1 MAP", "T2 MAP", "IR"),
 }
 
-File = Path | zipfile.Path
 
 # Scanners and anonymisers bend the standard in many fields. Decoding runs on several threads, so
 # the filter cannot be a passing one.
@@ -131,7 +126,7 @@ def read_headers(path: Path) -> tuple[list[Header], list[FileError]]:
     with warnings.catch_warnings():
         # Scanners bend the standard in many fields that we never read.
         warnings.filterwarnings("ignore", module="pydicom")
-        for file in _files(path):
+        for file in files_in(path):
             try:
                 with reading(file, "DICOM"):
                     for image in _file_headers(file):
@@ -140,11 +135,6 @@ def read_headers(path: Path) -> tuple[list[Header], list[FileError]]:
             except FileError as error:
                 damaged.append(error)
     return _regrouped(list(found.values())), damaged
-
-
-def is_dicom(start: bytes) -> bool:
-    """From a file's first 132 bytes. Old archives leave out the preamble, and start with a tag."""
-    return start[128:] == b"DICM" or start[:2] in (b"\x02\x00", b"\x08\x00")
 
 
 def _regrouped(images: list[Header]) -> list[Header]:
@@ -162,42 +152,6 @@ def _regrouped(images: list[Header]) -> list[Header]:
         }
         regrouped += [replace(image, **facts) for image in series] if facts else series
     return regrouped
-
-
-def open_file(file: File) -> IO[bytes]:
-    """A seekable stream of a file on disk or in a zip."""
-    return file.open("rb") if isinstance(file, Path) else io.BytesIO(file.read_bytes())
-
-
-def _files(path: Path) -> list[File]:
-    files: list[File] = []
-    if path.is_dir():
-        visited = set()
-        for folder, subfolders, names in os.walk(path, followlinks=True):
-            visited.add(os.path.realpath(folder))
-            subfolders[:] = [
-                name for name in subfolders if os.path.realpath(Path(folder, name)) not in visited
-            ]
-            files += (file for name in names if (file := Path(folder, name)).is_file())
-            if len(files) > MAX_FILES:
-                break
-    elif path.suffix.lower() == ".zip":
-        with reading(path, "a zip archive"):
-            root = zipfile.Path(path)
-        members = [member for member in root.root.infolist() if not member.is_dir()]
-        sizes = [member.file_size for member in members]
-        if sum(sizes) > MAX_ZIP_BYTES or max(sizes, default=0) > MAX_MEMBER_BYTES:
-            raise FileError(
-                path,
-                f"claims to unpack to {sum(sizes) / 2**30:.0f} GiB; the limit is "
-                f"{MAX_ZIP_BYTES >> 30} GiB, and {MAX_MEMBER_BYTES >> 30} GiB a file.",
-            )
-        files += (zipfile.Path(root.root, member.filename) for member in members)
-    else:
-        files.append(path)
-    if len(files) > MAX_FILES:
-        raise FileError(path, f"holds more than {MAX_FILES:,} files, the limit for one study.")
-    return sorted(files, key=str)
 
 
 def _file_headers(file: File) -> Iterator[Header]:

@@ -14,7 +14,8 @@ from pydicom.pixels import get_decoder
 
 from ...arrays import Array
 from ...errors import reading
-from .dicom_headers import File, Header, Pixels, open_file
+from .dicom_files import File, open_file
+from .dicom_headers import Header, Pixels
 
 # Of the decoders that are not GPL, only these never abort Python on a damaged file.
 _CODECS = {
