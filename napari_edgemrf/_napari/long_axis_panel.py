@@ -148,7 +148,10 @@ class LongAxisPanel(Panel):
         self._draw()
 
     def _choices(self) -> list[tuple[str, str]]:
-        return [(each.title + " ✓" * each.confirmed, name) for name, each in self._scenes.items()]
+        return [
+            (f"{each.title} ✓" if each.confirmed else each.title, name)
+            for name, each in self._scenes.items()
+        ]
 
     def _draw(self) -> None:
         canvas, scene = self.session.canvas, self._scenes.get(self.view.value)

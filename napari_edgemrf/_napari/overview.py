@@ -60,7 +60,10 @@ class Overview(QWidget):
 
     def toggle_play(self) -> None:
         """Play all slices at once in the upper rows, or stop."""
-        self.player.stop() if self.player.isActive() else self.player.start()
+        if self.player.isActive():
+            self.player.stop()
+        else:
+            self.player.start()
         self.update()
 
     def places(self) -> Iterator[tuple[str, Tile, QRectF]]:
@@ -127,7 +130,7 @@ class Overview(QWidget):
                     _write(
                         painter,
                         box,
-                        "✓ " * badge.decided + badge.text,
+                        f"✓ {badge.text}" if badge.decided else badge.text,
                         "black" if badge.doubtful else ink,
                     )
 
@@ -149,7 +152,7 @@ class Overview(QWidget):
     def event(self, event: Any) -> bool:
         if event.type() == QEvent.Type.ToolTip:
             tile, badge = self._under(QPointF(event.pos()))
-            hint = badge.action if badge else "Go to this image" * bool(tile)
+            hint = badge.action if badge else "Go to this image" if tile else ""
             QToolTip.showText(event.globalPos(), hint, self)
             return True
         return bool(super().event(event))

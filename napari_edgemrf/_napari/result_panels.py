@@ -132,10 +132,8 @@ class WhyPanel(_FigurePanel):
 
     def plot(self) -> None:
         if (found := self._explanation) and (canvas := self.session.canvas):
-            frame, costs = (
-                min(canvas.place[0], len(found.path) - 1),
-                found.costs.get(self.cost.value),
-            )
+            frame = min(canvas.place[0], len(found.path) - 1)
+            costs = found.costs.get(self.cost.value)
             known = costs is not None and self.wall.value < costs.shape[1]
             cost = costs[frame, self.wall.value] if known and costs is not None else None
             self.figure.plot(

@@ -51,8 +51,8 @@ class ReviewPanel(Panel):
     def refresh(self, update: Update) -> None:
         if self.queue and self._place != self.queue.place_of(self.session.editor):
             self._place = self.queue.place_of(self.session.editor)
-            is_ours = self._place is not None
-            self.reason.value = self.queue.records[self._place or 0].review_reason * is_ours
+            place = self._place
+            self.reason.value = "" if place is None else self.queue.records[place].review_reason
             self._list()
 
     def _choices(self, _: object = None) -> list[tuple[str, int]]:
@@ -70,7 +70,10 @@ class ReviewPanel(Panel):
             self.open_folder(path)
 
     def _show_chosen(self) -> None:
-        self._list() if self.study.value is None else self._show(self.study.value)
+        if self.study.value is None:
+            self._list()
+        else:
+            self._show(self.study.value)
 
     def _show(self, place: int) -> None:
         assert self.queue

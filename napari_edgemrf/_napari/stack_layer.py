@@ -47,7 +47,10 @@ class StackLayer:
     def follow(self, result: Result | None) -> None:
         """Show a result soon; with None, wait for one that is settled."""
         self._waiting = result
-        self._timer.start(PAUSE_MS * bool(self._shown)) if result else self._timer.stop()
+        if result:
+            self._timer.start(PAUSE_MS if self._shown else 0)
+        else:
+            self._timer.stop()
 
     def reveal(self, shown: bool) -> None:
         """Show or hide the layer."""

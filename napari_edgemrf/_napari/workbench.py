@@ -110,5 +110,6 @@ class Workbench(Dock):
         if canvas and (result := canvas.editor.latest):
             frame, index = canvas.place
             shown = scene(result, canvas.editor.edits, index, [frame]).captions[0]
-            caption = f"Frame {frame}, slice {index}: {shown}{' (unsaved)' * canvas.editor.unsaved}"
+            unsaved = " (unsaved)" if canvas.editor.unsaved else ""
+            caption = f"Frame {frame}, slice {index}: {shown}{unsaved}"
         show_quietly(self.caption, caption)

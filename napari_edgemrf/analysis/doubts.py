@@ -84,7 +84,7 @@ def overall_confidence(work: Work, indices: Indices) -> float:
 
 
 def _doubts(work: Work, name: str, indices: Indices) -> list[Doubt]:
-    found, (ed, *_, es) = work.of(name), 2 * indices.key_frames
+    found, ed, es = work.of(name), indices.key_frames[0], indices.key_frames[-1]
     if not volume_of(work, name)[ed]:
         return []
     extent, contour = intervals.slice_errors_ml(work, name)

@@ -68,11 +68,8 @@ class Job:
                     result = self._updated(kept, study, record)
                 else:
                     result = fresh or self._segment(study, Edits(), progress)
-                record.files, record.inputs, record.given = (
-                    self.files,
-                    self._inputs(),
-                    self._given(),
-                )
+                record.files, record.inputs = self.files, self._inputs()
+                record.given = self._given()
                 errors = folder.publish(record, result, self.settings.formats)
         except Exception as error:  # one study must not stop the rest, whatever is wrong with it
             return self.fail(error)
@@ -104,9 +101,8 @@ class Job:
         if not (saved := self.folder.saved(record)):
             return None
         decided = {key[0] for key in decisions_of(saved)}
-        if self.settings.edits.clicks and record.given.get("clicks") == digest_of(
-            saved.edits.clicks
-        ):
+        were_given = record.given.get("clicks") == digest_of(saved.edits.clicks)
+        if self.settings.edits.clicks and were_given:
             decided.discard("clicks")
         return saved if decided or record.tuned or record.review == "accepted" else None
 

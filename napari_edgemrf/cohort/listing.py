@@ -143,7 +143,8 @@ def _exam(files: list[Path]) -> str | None:
                 header = pydicom.dcmread(
                     file, specific_tags=tags, force=True, stop_before_pixels=True
                 )
-                found += [[str(header.get(tag)) for tag in tags]] * (tags[0] in header)
+                if "StudyInstanceUID" in header:
+                    found.append([str(header.get(tag)) for tag in tags])
         if len(found) == 3:
             break
     # An anonymiser may have given each file an exam of its own.

@@ -129,7 +129,7 @@ class Editor:
     @property
     def hint(self) -> str:
         """What the user must do before there can be contours, if anything."""
-        return "Click once inside the left ventricle." * self.state.needs_click
+        return "Click once inside the left ventricle." if self.state.needs_click else ""
 
     @property
     def unsaved(self) -> bool:
@@ -177,7 +177,10 @@ class Editor:
 
     def start(self) -> None:
         """Segment for a view that has just opened, unless the model waits for a click."""
-        self._offer() if self.hint else self.run()
+        if self.hint:
+            self._offer()
+        else:
+            self.run()
 
     def run(self) -> None:
         """Solve the current state, with all its corrections."""

@@ -22,7 +22,7 @@ class Recoverable:
     work: Work
 
     def __str__(self) -> str:
-        count = f"{self.corrections} unsaved correction{'s' * (self.corrections > 1)}"
+        count = f"{self.corrections} unsaved correction{'s' if self.corrections > 1 else ''}"
         return f"{count} from {time.strftime('%d %b %Y, %H:%M', time.localtime(self.time))}"
 
 

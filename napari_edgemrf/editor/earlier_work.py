@@ -46,7 +46,7 @@ def with_earlier(result: Result, state: State, saved: Result, then: State) -> Re
         centers=np.where(kept[:, None], saved.centers, result.centers),
         provenance=made,
         orientation=saved.orientation if same_insertion else result.orientation,
-        findings=tuple(dict.fromkeys([*saved.findings, *[NOTE] * (not kept.all())])),
+        findings=saved.findings if kept.all() else tuple(dict.fromkeys([*saved.findings, NOTE])),
         papillary_pixels=muscle,
         signs=saved.signs,
         lags=saved.lags,

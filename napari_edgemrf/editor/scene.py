@@ -68,5 +68,6 @@ def scene(result: Result, edits: Edits, index: int, frames: Sequence[int]) -> Sc
 def _caption(found: Contours, image: tuple[int, int], decided: bool) -> str:
     share, confidence = found.share[image], found.confidence[image]
     counts = "left out" if share == 0 else f"counts {share:.0%}" if share < 1 else "counts"
-    doubtful = ", doubtful" * int(confidence < DOUBTFUL)
-    return f"{counts}{' (your choice)' * decided}{doubtful}, confidence {confidence:.2f}"
+    doubtful = ", doubtful" if confidence < DOUBTFUL else ""
+    chosen = " (your choice)" if decided else ""
+    return f"{counts}{chosen}{doubtful}, confidence {confidence:.2f}"

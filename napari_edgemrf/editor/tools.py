@@ -74,7 +74,7 @@ class Pointer:
             kind = "draw"
         elif self.tool == DRAG and self.editor.grab(at, REACH_SCREEN_PIXELS / zoom):
             kind = "drag"
-        self._press = _Press(kind, at, zoom, [(at.row, at.col)] * (kind == "draw"))
+        self._press = _Press(kind, at, zoom, [(at.row, at.col)] if kind == "draw" else [])
         return kind
 
     def move(self, row: float, col: float) -> None:

@@ -32,7 +32,8 @@ def methods(records: list[Record]) -> str:
         """The values that occur, each with words for how often unless it is the only one."""
         counts = Counter(tuple(_plain(values.get(name, "")) for name in names) for values in used)
         return [
-            (kind, f" in {_studies(n)}" * (len(counts) > 1)) for kind, n in counts.most_common()
+            (kind, f" in {_studies(n)}" if len(counts) > 1 else "")
+            for kind, n in counts.most_common()
         ]
 
     what = "Both ventricles were" if count_of("rv_ef_percent") else "The left ventricle was"

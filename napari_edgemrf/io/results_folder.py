@@ -165,7 +165,10 @@ class ResultsFolder:
         """Remove all that was derived from the work of a study that is `changing`."""
         folder = self.work(record).parent
         for path in [*(folder / FILES[name] for name in DERIVED), *folder.glob(f"{DRAFTS}*")]:
-            shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
+            if path.is_dir():
+                shutil.rmtree(path)
+            else:
+                path.unlink(missing_ok=True)
 
     def retire(self, record: Record) -> None:
         """Leave a study that is `changing` with no outputs, and only such work as is a user's."""
@@ -225,9 +228,9 @@ class ResultsFolder:
         record.inputs = ""
         if not record.listed:
             revisions.write(self.work(record), result)
-        elif (errors := self.publish(record, result, formats)) and set(formats) - set(
-            record.formats
-        ):
+            return
+        errors = self.publish(record, result, formats)
+        if errors and set(formats) - set(record.formats):
             raise errors[0]
 
     def _file(self, key: str) -> Path:

@@ -39,10 +39,8 @@ def with_tracks(work: AnyWork) -> AnyWork:
         if contours.exists(walls).all():
             if known.get(z, (None,))[0] != (inputs := (hash(walls.tobytes()), closed)):
                 images, pixel_mm = study.read_slice(z), work.acquisition.pixel_mm
-                known[z] = (
-                    inputs,
-                    tracking.track(images, walls, pixel_mm, closed).astype(np.float32),
-                )
+                tracked = tracking.track(images, walls, pixel_mm, closed)
+                known[z] = inputs, tracked.astype(np.float32)
             tissue[:, z] = known[z][1]
     tissue[endo.share == 0] = np.nan
     return replace(work, tissue=tissue)

@@ -90,11 +90,8 @@ def bullseyes(
 
 def sectors(values: Array, limits: tuple[float, float]) -> list[Sector]:
     """The 16 AHA segments, with anterior at the top, the septum on the left and the apex inside."""
-    digits, shades, found = (
-        int(np.nanmin(values) > -9.95 and np.nanmax(values) < 25),
-        shade_of(values, limits),
-        [],
-    )
+    digits = 1 if np.nanmin(values) > -9.95 and np.nanmax(values) < 25 else 0
+    shades, found = shade_of(values, limits), []
     for ring, (first, count, _) in enumerate(RINGS):
         for step in range(count):
             value, shade = values[first + step], shades[first + step]

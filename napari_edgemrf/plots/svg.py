@@ -59,7 +59,8 @@ def _curves(curves: Curves) -> str:
         path = "M" + ("L" if line.is_joined else "h0M").join(points) + "h0"
         width, opacity = (2 if line.is_joined else 7, 1) if line.name else (0.6, 0.35)
         look = f'stroke="{line.color}" stroke-width="{width}" opacity="{opacity}"'
-        parts.append(f'<path d="{path}" fill="none" stroke-linecap="round" {look}/>' * bool(points))
+        if points:
+            parts.append(f'<path d="{path}" fill="none" stroke-linecap="round" {look}/>')
     named = [line for line in curves.lines if line.name]
     for place, line in enumerate(named):
         at = LEFT + (RIGHT - LEFT) * (place + 0.5) / len(named)
@@ -113,7 +114,7 @@ def _text(
     mark: str = "",
 ) -> str:
     place = f'transform="translate({x:.1f} {y:.1f}) rotate({-90 * upright})" dy=".35em"'
-    key = f'<tspan fill="{mark}">● </tspan>' * bool(mark)
+    key = f'<tspan fill="{mark}">● </tspan>' if mark else ""
     return f'<text {place} fill="{ink}" font-size="{size}">{key}{escape(words)}</text>'
 
 

@@ -110,10 +110,8 @@ def outline(costs: Costs, images: Array, theta: Theta, edits: Edits) -> Outline:
         ring = str(STRUCTURES[name].beside)
         own = [pin for pin in edits.pins if pin.wall == name]
         energy, sweeps = crescent.energy(costs, name, radii[ring], theta), sweeps_for(theta, True)
-        solution, anchors = (
-            solve(energy, max_sweeps=sweeps),
-            crescent.anchor(own, costs, radii[ring]),
-        )
+        solution = solve(energy, max_sweeps=sweeps)
+        anchors = crescent.anchor(own, costs, radii[ring])
         scale = crescent.Thickness()
         if own:
             energy = pins.pinned(energy, solution.fine, anchors, scale, pins.CRESCENT_REACH)

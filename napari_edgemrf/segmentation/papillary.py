@@ -13,10 +13,8 @@ MARGIN_PIXELS = 0.75
 def find(greys: Greys) -> Array:
     """The (pixel, 3) frame, row and column of those nearer in grey to the wall than to blood."""
     images, centers, pixel_mm, endo_mm = greys.images, greys.centers, greys.pixel_mm, greys.endo
-    threshold, limits_mm = (
-        (greys.muscle + greys.blood) / 2,
-        endo_mm - MARGIN_PIXELS * pixel_mm.max(),
-    )
+    threshold = (greys.muscle + greys.blood) / 2
+    limits_mm = endo_mm - MARGIN_PIXELS * pixel_mm.max()
     reach = endo_mm.max(axis=1, keepdims=True) / pixel_mm
     boxes = np.clip([centers - reach, centers + reach + 1], 0, images.shape[1:]).astype(int)
     found = np.empty(((boxes[1] - boxes[0]).prod(axis=1).sum(), 3), np.int16)

@@ -188,7 +188,7 @@ class Pipeline:
         """The costs and the chosen path of one slice."""
         costs, own = self.costs(z, edits), edits.on_slice(z)
         energy, solution, _ = solve_rings(costs, theta, own.pins)
-        names = ["learned"] * bool(self.model.networks) + list(paper.FEATURES)
+        names = ["learned", *paper.FEATURES] if self.model.networks else [*paper.FEATURES]
         maps = {name: costs.feature(name) for name in names}
         terms = {}
         for name, cost in maps.items():

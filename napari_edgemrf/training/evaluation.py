@@ -154,7 +154,8 @@ def verdicts(case: Case, result: Result, name: str) -> list[tuple[tuple[int, int
 def reference_indices(case: Case) -> dict[str, float]:
     """The indices that the reference gives, with its ED and ES. It may give none."""
     volumes = {name: {t: _volume_ml(case, name, t) for t in case.frames} for name in STRUCTURES}
-    es, *_, ed = 2 * sorted(case.frames, key=volumes["endo"].__getitem__)
+    by_size = sorted(case.frames, key=volumes["endo"].__getitem__)
+    es, ed = by_size[0], by_size[-1]
     if ed == es:
         return {}
     known: dict[str, float] = {"ed_frame": ed, "es_frame": es}

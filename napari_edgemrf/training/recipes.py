@@ -163,7 +163,7 @@ def split(cases: Sequence[Case], every: int = 7) -> tuple[list[Case], list[Case]
 
 def fit_learned(model: Model, cases: Sequence[Case], iterations: int, seed: int) -> Model:
     """Search θ beside a network, keeping only the paper's features that help; then calibrate."""
-    free = (*PAPER_FEATURES * (len(cases) >= FEATURE_STUDIES), "spatial")
+    free = (*PAPER_FEATURES, "spatial") if len(cases) >= FEATURE_STUDIES else ("spatial",)
     return calibrated(_searched(model, cases, free, free, iterations, seed), cases)
 
 

@@ -63,4 +63,5 @@ def run(subject: Subject) -> list[str]:
     if not subject.work.of("endo").share.any():
         return ["There are no contours to measure."]
     is_stack = subject.work.acquisition.shape[1] >= MIN_SLICES
-    return [found for check in (*CHECKS, *STACK_CHECKS * is_stack) for found in check(subject)]
+    checks = CHECKS + STACK_CHECKS if is_stack else CHECKS
+    return [found for check in checks for found in check(subject)]

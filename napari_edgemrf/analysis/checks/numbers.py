@@ -100,7 +100,7 @@ def interval(subject: Subject) -> Findings:
         whole = volume_ml(area_px(work, name), work.of(name).share >= 0.5, work.acquisition)
         labelled = 100 * (1 - whole[indices.es_frame] / max(whole[indices.ed_frame], 1e-9))
         apart = name == "endo" and abs(labelled - fraction) > LABELS_APART
-        labels = f" The labels, which hold whole slices, give {labelled:.1f}%." * int(apart)
+        labels = f" The labels, which hold whole slices, give {labelled:.1f}%." if apart else ""
         if own[index] > WIDEST_DOUBT[index] or (apart and work.edits.valve is None):
             gravest = next((each for each in doubts(work, indices) if each.structure == name), None)
             where = f" {gravest}" if gravest else ""

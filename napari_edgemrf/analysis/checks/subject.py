@@ -31,8 +31,9 @@ class Subject:
 
     def held(self, frame: int, name: str = "endo") -> Array:
         """The slices that count for half or more, from base to apex."""
-        held, lie = np.flatnonzero(self.work.of(name).share[frame] >= 0.5), self.work.orientation
-        return held if lie is None or lie.base_first else held[::-1]
+        held = np.flatnonzero(self.work.of(name).share[frame] >= 0.5)
+        orientation = self.work.orientation
+        return held if orientation is None or orientation.base_first else held[::-1]
 
 
 def slices_in_words(indices: Iterable[int]) -> str:

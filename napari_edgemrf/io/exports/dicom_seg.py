@@ -74,7 +74,8 @@ def write_dicom_seg(result: Result, folder: Path) -> None:
             uids = (stand_in.SOPInstanceUID for stand_in in stand_ins)
             _refer_to_sources(segmentation, dict(zip(uids, headers, strict=True)))
             _set_phase(segmentation, frame, len(result.endo), headers)
-            segmentation.save_as(folder / f"frame-{frame:03}{f'-{number + 1}' * bool(number)}.dcm")
+            ending = f"-{number + 1}.dcm" if number else ".dcm"
+            segmentation.save_as(folder / f"frame-{frame:03}{ending}")
 
 
 def _objects(result: Result, sources: Any) -> Iterator[tuple[int, int, list[Any], Array]]:
@@ -101,10 +102,8 @@ def _objects(result: Result, sources: Any) -> Iterator[tuple[int, int, list[Any]
 
 
 def _set_phase(segmentation: Any, frame: int, frames: int, headers: list[Any]) -> None:
-    segmentation.TemporalPositionIdentifier, segmentation.NumberOfTemporalPositions = (
-        frame + 1,
-        frames,
-    )
+    segmentation.TemporalPositionIdentifier = frame + 1
+    segmentation.NumberOfTemporalPositions = frames
     segmentation.ContentDescription = f"Phase {frame + 1} of {frames}"
     if times := [header.trigger_ms for header in headers if header.trigger_ms is not None]:
         segmentation.TriggerTime = f"{np.mean(times):.1f}"

@@ -4,7 +4,7 @@ import io
 import os
 import zipfile
 from pathlib import Path
-from typing import IO
+from typing import BinaryIO
 
 from ...errors import FileError, reading
 
@@ -20,7 +20,7 @@ def is_dicom(start: bytes) -> bool:
     return start[128:] == b"DICM" or start[:2] in (b"\x02\x00", b"\x08\x00")
 
 
-def open_file(file: File) -> IO[bytes]:
+def open_file(file: File) -> BinaryIO:
     """A seekable stream of a file on disk or in a zip."""
     return file.open("rb") if isinstance(file, Path) else io.BytesIO(file.read_bytes())
 

@@ -272,9 +272,9 @@ def _header(
     beat = next((each for each in beats if each and 200 < each < 3000), None)
     kind = words("FrameType") or words("ImageType")
     kind += words("ComplexImageComponent") + words("ScanningSequence")
-    gating = "".join(words("CardiacSynchronizationTechnique")) or "RETROSPECTIVE" * (
-        "RETRO" in kind
-    )
+    gating = "".join(words("CardiacSynchronizationTechnique"))
+    if not gating and "RETRO" in kind:
+        gating = "RETROSPECTIVE"
     phase = number("TemporalPositionIdentifier", "TemporalPositionIndex")
     acquired = get("FrameAcquisitionDateTime", "AcquisitionDateTime") or (
         f"{get('AcquisitionDate') or ''}{get('AcquisitionTime', 'SeriesTime') or ''}"

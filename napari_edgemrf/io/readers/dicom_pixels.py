@@ -10,7 +10,7 @@ from pydicom import uid
 from pydicom.datadict import keyword_for_tag
 from pydicom.encaps import get_frame
 from pydicom.filereader import data_element_generator
-from pydicom.pixels import get_decoder
+from pydicom.pixels.decoders.base import get_decoder
 
 from ...arrays import Array
 from ...errors import reading
@@ -55,7 +55,7 @@ def _planes(file: File, stored: Pixels, indices: list[int]) -> list[Array]:
     if codec := _CODECS.get(stored.syntax):
         planes = [_decompressed(element.value, options, index, codec) for index in indices]
     else:
-        kind = {"pixel_keyword": keyword_for_tag(element.tag), "pixel_vr": element.VR or "OW"}
+        kind: Any = {"pixel_keyword": keyword_for_tag(element.tag), "pixel_vr": element.VR or "OW"}
         decoder = get_decoder(stored.syntax)
         decoded = decoder.iter_array(element.value, indices=indices, **options, **kind)
         planes = [plane for plane, _ in decoded]
