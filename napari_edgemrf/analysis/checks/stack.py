@@ -5,8 +5,7 @@ import numpy as np
 from ... import contours
 from ...arrays import Array
 from ...data.structures import VENTRICLES
-from .. import intervals, valve
-from ..volumes import volume_of
+from .. import valve
 from . import ends
 from .subject import Findings, Subject, slices_in_words
 
@@ -14,7 +13,6 @@ VALVE_BEYOND_SLICES = 0.2
 # As shares of the widest radius: how far a slice may fall below the mean of its neighbours, and
 # lie to one side of them.
 DIPS, ASIDE = {"endo": 0.22, "epi": 0.15}, 0.7
-SMALLEST_HOLE = {"endo": 0, "rv": 0.03}
 BEAT_APART, STILL = 0.22, 0.2
 
 
@@ -55,10 +53,10 @@ def holes(subject: Subject) -> Findings:
     for name, short in VENTRICLES.items():
         share = subject.work.of(name).share
         before, after = (np.cumsum(each, axis=1) - each for each in (share, share[:, ::-1]))
-        # A sliver of right ventricle by the apex may come and go.
-        worth = intervals.slice_ml(subject.work, name)
-        matters = worth >= SMALLEST_HOLE[name] * volume_of(subject.work, name)[:, None]
-        frames, slices = np.nonzero((share == 0) & (before > 0) & (after[:, ::-1] > 0) & matters)
+        lacking = (share == 0) & (before > 0) & (after[:, ::-1] > 0)
+        # A thin right ventricle may close up for a frame, and its numbers are from ED and ES alone.
+        judged = np.arange(len(share)) if name == "endo" else np.array([*subject.phases.values()])
+        frames, slices = np.nonzero(lacking[judged])
         if len(frames):
             where = f"{slices_in_words(set(slices.tolist()))} on {len(set(frames))} frame(s)"
             yield f"The {short} lacks {where}, but goes on beyond."
