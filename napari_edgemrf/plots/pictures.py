@@ -19,6 +19,7 @@ COLORS = {
     "cut": "#ffe9a8",
 }
 STRAIN_LIMITS = (-30, 10)
+SMALL_CAVITY = 0.25
 # Even steps of viridis. Importing matplotlib for them would take as long as segmenting a study.
 SHADES = [
     "#440154",
@@ -56,16 +57,20 @@ def heart_window(work: Work, z: int) -> tuple[float, float]:
     """`window` of one of the study's slices, by its blood and not by the brighter fat."""
     assert work.study
     endo = work.of("endo")
-    frame, widest = np.unravel_index((endo.area_px * endo.share).argmax(), endo.share.shape)
-    first, fullest = work.study.read_slice(z, np.array([0, frame]))
+    frame, widest = divmod(int((endo.area_px * endo.share).argmax()), endo.share.shape[1])
+    first = work.study.read_slice(z, slice(1))[0]
     black, white = window(first)
-    outline = endo.outlines[frame, z if endo.share[frame, z] else widest]
-    if not np.isfinite(outline).all():
+    areas = endo.area_px[frame] * endo.share[frame]
+    if not areas.any():
         return black, white
+    # A small cavity is as dark as its wall, and would leave the rest of its slice white.
+    shown = z if areas[z] > SMALL_CAVITY * areas[widest] else widest
+    image = work.study.read_slice(shown, slice(frame, frame + 1))[0]
+    outline, (low, high) = endo.outlines[frame, shown], window(image)
     inner = (outline + 2 * outline.mean(axis=0)) / 3
-    rows, cols = np.clip(np.rint(inner), 0, np.array(first.shape) - 1).astype(int).T
-    blood = np.percentile(fullest[rows, cols], 90)
-    span = np.clip(1.3 * (blood - black) / (white - black), 0.25, 1.3)
+    rows, cols = np.clip(np.rint(inner), 0, np.array(image.shape) - 1).astype(int).T
+    blood = np.percentile(image[rows, cols], 90)
+    span = np.clip(1.3 * (blood - low) / (high - low), 0.25, 1.3)
     return black, float(black + span * (white - black))
 
 
