@@ -78,7 +78,7 @@ class FigureView(QWidget):
                     self.transform.transform((self._cursor_x, 0))[0] / self.devicePixelRatioF()
                 )
                 painter.setPen(QColor(Qt.GlobalColor.gray))
-                painter.drawLine(x, 10, x, self.height() - 42)
+                painter.drawLine(x, 26, x, self.height() - 42)
             painter.end()
 
     def mousePressEvent(self, event: Any) -> None:

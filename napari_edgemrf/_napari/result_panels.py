@@ -3,7 +3,7 @@
 from typing import Any
 
 from magicgui import widgets
-from qtpy.QtCore import QTimer
+from qtpy.QtCore import Qt, QTimer
 
 from .. import plots
 from ..data.model import WEIGHTS
@@ -20,6 +20,7 @@ from .session import Session
 VIEWS = ("Volume", "Strain", "Wall by segment", "Strain by segment")
 # Drawing a figure competes with a drag for the interpreter, so it waits for a pause.
 PAUSE_MS = 120
+PLOT_HEIGHT = 190
 
 
 class _FigurePanel(Panel):
@@ -41,28 +42,28 @@ class ResultsPanel(_FigurePanel):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self._result: Result | None = None
-        self.columns = [text(), text()]
-        for column in self.columns:
+        self.names, self.values = text(), text()
+        self.values.native.setAlignment(Qt.AlignmentFlag.AlignRight)
+        for column in (self.names, self.values):
+            column.native.setWordWrap(False)
             column.native.setStyleSheet("font-size: 8pt")
         self.view = widgets.ComboBox(choices=VIEWS)
         self.view.changed.connect(self.plot)
         self.figure.clicked.connect(self._go_to)
         session.moved.connect(self._mark)
+        self.figure.setMinimumHeight(PLOT_HEIGHT)
         self.fill(
-            row(*self.columns),
-            row(self.view, self.button("Add tissue points", self._tracks)),
-            stretchy=self.figure,
+            row(self.view, self.button("Add tissue points", self._tracks)), stretchy=self.figure
         )
+        self.table = row(self.names, self.values)
+        self.layout().addWidget(self.table.native)
 
     def refresh(self, update: Update) -> None:
         if update.settled:
             self._result = update.result
-            lines = (
-                [f"{k}: {v}" for k, v in update.result.indices().rows()] if update.result else []
-            )
-            half = (len(lines) + 1) // 2
-            for column, part in zip(self.columns, (lines[:half], lines[half:]), strict=True):
-                show_quietly(column, "\n".join(part))
+            rows = update.result.indices().rows() if update.result else []
+            show_quietly(self.names, "\n".join(name for name, _ in rows))
+            show_quietly(self.values, "\n".join(value for _, value in rows))
         if update.settled or self.redraw.isActive():
             self.redraw.start()
 

@@ -28,7 +28,7 @@ class Workbench(Dock):
         super().__init__(napari_viewer)
         session = self.session
         self.notes, self.caption, self.offer = text(), text(), text()
-        self.notes.native.setStyleSheet("color: #d08a00")
+        self.notes.native.setStyleSheet("border-left: 3px solid #d08a00; padding-left: 4px")
         self.caption.native.setStyleSheet("font-size: 8pt")
         for label, lines in [(self.headline, 3), (self.caption, 2)]:
             label.native.setFixedHeight(lines * (label.native.fontMetrics().lineSpacing() + 2))
@@ -60,7 +60,7 @@ class Workbench(Dock):
             self.tabs.addTab(scroller, title)
         overview = self.button("Overview", session.toggle_overview, "All slices at once. Key: O")
         overview.max_width = 80
-        above = row(self.headline, overview), self.caption
+        above = self.headline, row(self.caption, overview)
         self.fill(*above, self.notes, self.status, self.running, self.recovery, key)
         self.layout().insertWidget(len(above), self.tabs, 1)
         self.layout().takeAt(self.layout().count() - 1)

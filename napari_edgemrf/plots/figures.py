@@ -46,7 +46,7 @@ def _curves(curves: Curves, ax: Axes) -> Axes:
         ax.annotate(name, (frame, value), (0, lift), textcoords="offset points", ha="center")
     ax.set(xlabel="Frame", ylabel=curves.label)
     ax.locator_params("x", integer=True)
-    ax.legend(frameon=False)
+    ax.legend(frameon=False, ncols=2, loc="lower right", bbox_to_anchor=(1, 1), borderaxespad=0)
     return ax
 
 
