@@ -6,6 +6,7 @@ import copy
 import hashlib
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,6 +20,7 @@ from .checking import Opaque
 if TYPE_CHECKING:
     import dask.array as da
 
+FRAMES_AT_ONCE = 100
 _ALL = slice(None)
 
 
@@ -99,21 +101,21 @@ class Study(Opaque):
     def read_slice(self, index: int, frames: Array | slice = _ALL) -> Array:
         """The (frame, row, col) pixels of one slice, or of some `frames` of it, as float32."""
         with reading(self.name, "images"):
-            stored = np.asarray(self.pixels[frames, index : index + 1])[:, 0]
-        pixels = np.ascontiguousarray(stored, np.float32)
+            stored = np.asarray(self.pixels[frames, index])
+        pixels = np.array(stored, np.float32, order="C")
         if stored.dtype.kind == "f" and not np.isfinite(pixels).all():
             has_image = self.acquisition.has_image[frames, index, None, None]
             if not np.isfinite(pixels, where=has_image, out=np.ones(pixels.shape, bool)).all():
                 raise EdgeMRFError(f"{self.name} has NaN or infinite pixels in slice {index}.")
             pixels = np.nan_to_num(pixels, posinf=0, neginf=0)
-        return pixels if pixels.flags.writeable else pixels.copy()
+        return pixels
 
     @cached_property
     def digest(self) -> str:
         """SHA-256 of the shape and pixel values, the same whichever format held them."""
         digest = hashlib.sha256(repr(self.shape).encode())
-        for index in range(self.shape[1]):
-            digest.update(self.read_slice(index).data)
+        for index, first in product(range(self.shape[1]), range(0, self.shape[0], FRAMES_AT_ONCE)):
+            digest.update(self.read_slice(index, slice(first, first + FRAMES_AT_ONCE)).data)
         return digest.hexdigest()
 
     def with_facts(self, **known: Any) -> Study:

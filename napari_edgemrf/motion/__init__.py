@@ -38,8 +38,8 @@ def with_tracks(work: AnyWork) -> AnyWork:
         walls = np.array([endo.outlines[:, z], work.of("epi").outlines[:, z]])
         if contours.exists(walls).all():
             if known.get(z, (None,))[0] != (inputs := (hash(walls.tobytes()), closed)):
-                images, pixel_mm = study.read_slice(z), work.acquisition.pixel_mm
-                tracked = tracking.track(images, walls, pixel_mm, closed)
+                pixel_mm = work.acquisition.pixel_mm
+                tracked = tracking.track(study.read_slice(z), walls, pixel_mm, closed)
                 known[z] = inputs, tracked.astype(np.float32)
             tissue[:, z] = known[z][1]
     tissue[endo.share == 0] = np.nan

@@ -46,12 +46,13 @@ def track(images: Array, walls: Array, pixel_mm: Array, closed: bool) -> Array:
     end = np.maximum(walls[1].max(axis=(0, 1)) + 9, corner + 2).astype(int)
     heart = images[:, corner[0] : end[0], corner[1] : end[1]]
     blurred = {blur: gaussian_filter(heart, (0, blur, blur)) for blur in {b for b, _ in ROUNDS}}
-    weights = np.zeros((len(images), len(_USUAL), len(_ORDERS)))
+    del images, heart  # a long cine's whole images are most of the memory
+    weights = np.zeros((walls.shape[1], len(_USUAL), len(_ORDERS)))
     for blur, lags in ROUNDS:
         points = ring.band(*(weights @ _WAVES.T).swapaxes(0, 1)) / pixel_mm - corner
         frames = zip(blurred[blur][:, None], points, strict=True)
         greys = np.concatenate([polar.sample(image, np.zeros((1, 2)), at) for image, at in frames])
-        weights = _refined(weights, greys, ring, _pairs(len(images), lags, closed))
+        weights = _refined(weights, greys, ring, _pairs(len(weights), lags, closed))
         weights -= weights[start]
     slide, offset, _ = (weights @ _WAVES.T).swapaxes(0, 1)
     return np.asarray(ring.tissue(_in_order(slide), offset)[:, :, :: SAMPLES // POINTS] / pixel_mm)

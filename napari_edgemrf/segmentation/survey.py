@@ -160,11 +160,15 @@ def _at_scale(
     clicks_mm = {z: (point - origin) * pixel_mm for z, point in clicks.items()}
     guesses = origin + centers.follow_heat(heat, learned.HEAT_MM, clicks_mm) / pixel_mm
 
-    def settle(z: int) -> tuple[Array, Array, learned.Prediction]:
+    def settle(z: int) -> tuple[Array, Array, learned.Prediction, Array]:
         views = neighbourhood(images.__getitem__, z, len(images), True)
-        return _alternate(model, views, guesses[z], pixel_mm, mirrorings[z])
+        middles, radii_mm, first = _alternate(model, views, guesses[z], pixel_mm, mirrorings[z])
+        # The costs are large, and all that is wanted of them is how sharp they are.
+        return middles, radii_mm, replace(first, cost={}), _sharpness(first)
 
-    middles, radii_mm, predictions = zip(*steps.map(settle, range(len(images))), strict=True)
+    middles, radii_mm, predictions, sharpness = zip(
+        *steps.map(settle, range(len(images))), strict=True
+    )
     presence = {
         name: np.stack([each.presence[name] for each in predictions], axis=1)
         for name in model.structures
@@ -179,7 +183,7 @@ def _at_scale(
         presence,
         base_first=extent.starts_at_base(depth_mm, weights),
         mirrored=bool((inferior * np.conj(anterior)).imag > 0),
-        detection=detection_score(predictions, weights, heat),
+        detection=detection_score(np.array(sharpness), weights, heat),
     )
     seen = (weights > 0.5).sum(axis=1).max() >= scale.SIZING_SLICES
     return found, scale.heart_size_mm(np.stack(radii_mm, axis=1) * weights) if seen else 0
@@ -213,15 +217,17 @@ def _alternate(
     return middles, radii_mm, predictions[0]
 
 
-def detection_score(
-    predictions: Sequence[learned.Prediction], chances: Array, heat: Array
-) -> float:
+def _sharpness(prediction: learned.Prediction) -> Array:
+    """(frame,): the mean chance of each ray's likeliest radius, over both walls."""
+    least = [prediction.cost[name].min(axis=-1) for name in ("endo", "epi")]
+    return np.asarray(np.exp(-np.array(least)).mean(axis=(0, 2)))
+
+
+def detection_score(sharpness: Array, chances: Array, heat: Array) -> float:
     """From 0 to 1, how much the best third of the slices look like a ventricle in short axis.
 
     The locator must see one, and the wall network must be sure both of it and of its radii.
     """
-    least = [[each.cost[name].min(axis=-1) for name in ("endo", "epi")] for each in predictions]
-    sharpness = np.exp(-np.array(least)).mean(axis=(1, 3))
     scores = chances.T * np.minimum(sharpness / 0.4, 1) * heat.max(axis=(2, 3)) ** 0.5
     best = np.sort(scores.mean(axis=1))[::-1]
     return float(best[: min(max(len(best) // 3, 1), 3)].mean())
