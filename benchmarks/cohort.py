@@ -3,6 +3,7 @@
 The cohorts repeat Sunnybrook's test cines under pseudonyms. The last line is JSON.
 """
 
+import compileall
 import json
 import subprocess
 import sys
@@ -38,6 +39,7 @@ def run(source, output):
 
 
 if __name__ == "__main__":
+    compileall.compile_dir(Path(em.__file__).parent, quiet=1)  # as installing the package does
     studies, figures = sorted((data() / "sunnybrook/test").iterdir()), {}
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)

@@ -6,6 +6,7 @@ Usage: corrections.py [--validation]. It needs EDGEMRF_DATA.
 import json
 from contextlib import suppress
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 from studies import labelled_cases
@@ -85,6 +86,16 @@ def simulated_reader(cases, model):
     return np.array(errors), np.array(widths)
 
 
+def with_the_experts_slices(case, model):
+    """The error of the ejection fraction that is left if every slice counts as the expert's did."""
+    theirs, edits = reference_indices(case), em.Edits()
+    phases = {name: theirs[name] for name in ("ed_frame", "es_frame")}
+    for frame, z in product(phases.values(), range(case.study.shape[1])):
+        edits = included(edits, [frame], z, (frame, z) in case.drawn["endo"], "endo")
+    result = em.segment(case.study, model=model, edits=replace(edits, **phases))
+    return abs(result.indices(strain=False).ef_percent - theirs["ef_percent"])
+
+
 def basal_decisions(study):
     """For leaving out the last basal slice and counting the next, at ED and at ES: the volume's
     change as a share of the slice's worth, and the growth of the curve's steepest step."""
@@ -145,6 +156,8 @@ if __name__ == "__main__":
         errors, widths = simulated_reader(labelled_cases(name), model)
         figures[name]["ef_error_by_doubts"] = errors.mean(axis=0).round(2).tolist()
         figures[name]["interval_by_doubts"] = widths.mean(axis=0).round(1).tolist()
+        left = [with_the_experts_slices(case, model) for case in labelled_cases(name)]
+        figures[name]["ef_error_with_the_experts_slices"] = round(float(np.mean(left)), 2)
     rows = [row for case in labelled_cases("sunnybrook") for row in basal_decisions(case.study)]
     for name, column in zip(("change_by_worth", "steepest_step"), np.transpose(rows), strict=True):
         figures[f"basal_{name}_least_median_most"] = (

@@ -51,7 +51,7 @@ def of_overview(desktop):
 
 def in_napari():
     import napari
-    from desktop import Desktop, pause
+    from desktop import Desktop, pause, wait_until
     from qtpy.QtCore import QEventLoop, QTimer
 
     sys.path.append(str(Path(__file__).parents[1] / "tests"))
@@ -90,9 +90,21 @@ def in_napari():
         desktop.canvas.native.frameSwapped.disconnect(painted)
         return 1000 * (time.perf_counter() - start)
 
+    def until_drawn(act):
+        """Milliseconds from `act` until the layer holds changed contours, ready to be painted."""
+        before, start = desktop.drawn().copy(), time.perf_counter()
+        act()
+        wait_until(lambda: not np.array_equal(desktop.drawn(), before))
+        taken = 1000 * (time.perf_counter() - start)
+        pause(0.08)
+        return taken
+
     bench.show_tab(bench.theta)
     slider = bench.theta.sliders["spatial"]
     slides = [latency(lambda i=i: setattr(slider, "value", 60 + 2 * i)) for i in range(MOVES)]
+    solves = [until_drawn(lambda i=i: setattr(slider, "value", 60 + 8 * i)) for i in range(10)]
+    desktop.session.editor.release()
+    desktop.session.editor.reset_theta()
     desktop.settle()
 
     bench.show_tab(bench.results)
@@ -121,6 +133,7 @@ def in_napari():
     desktop.viewer.close()
     return overview_figures | {
         "napari_slider_ms": np.median(slides),
+        "napari_slider_before_painting_ms": np.median(solves),
         "napari_drag_ms": np.median(drags),
         "napari_longest_block_ms": max(1000 * np.diff(beats).max(), *strides),
         "napari_opening_block_ms": opening_block,
@@ -149,6 +162,7 @@ MEASURE_IN_BROWSER = """async (root, moves) => {
         slides.push(await latency(() => slider.dispatchEvent(new Event("input"))));
     }
     slider.dispatchEvent(new Event("change"));
+    [...root.querySelectorAll("button")].find((button) => button.textContent === "Reset θ").click();
     await new Promise((done) => setTimeout(done, 2000));
     const [x, y] = canvas.picture.toScreen(canvas.picture.walls(canvas.frame).endo[10]);
     const at = (step) => ({ offsetX: x - step, offsetY: y - step, pointerId: 1, button: 0 });
