@@ -23,6 +23,7 @@ from napari_edgemrf.features import learned
 from napari_edgemrf.mrf import solve
 from napari_edgemrf.segmentation import Pipeline
 from napari_edgemrf.training.architecture import WallNetwork
+from napari_edgemrf.training.distilling import NARROW_WIDTHS
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
 
@@ -109,7 +110,7 @@ def arithmetic(study):
     matrix = {"x": np.ones((1024, 1024), np.float32)}
     peak = 2 * 1024**3 / seconds(lambda: product.run(None, matrix), 15)
     with FlopCounterMode(display=False) as counter:
-        WallNetwork(2, 1).eval()(torch.zeros(1, 3, 64, 128))
+        WallNetwork(2, 1, NARROW_WIDTHS).eval()(torch.zeros(1, 3, 64, 128))
     model, views = em.load_model(), np.zeros((20, 3, 64, 128), np.float32)
     network = 20 * counter.get_total_flops() / seconds(lambda: learned.predict(model, views), 9)
     energy = Pipeline(study, model).costs(study.shape[1] // 2, em.Edits()).energy(model.theta)

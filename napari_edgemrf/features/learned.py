@@ -61,8 +61,7 @@ def predict(model: Model, views: Array, mirrored: bool = False) -> Prediction:
     With `mirrored` the network sees the mirror image, and its answers are mirrored back.
     """
     rays: Any = -np.arange(polar.RAYS) if mirrored else slice(None)
-    network = model.networks.get(QUICK_WALLS) or model.networks["walls"]
-    costs, extent, bearings = _run(network, views[:, :, rays])
+    costs, extent, bearings = run_walls(model, views[:, :, rays])
     if costs.shape[1] != len(model.structures):
         raise EdgeMRFError(f"The network of {model.name} does not give the structures it states.")
     insertions = (np.exp(bearings[:, :, rays]) * np.exp(1j * polar.ANGLES)).sum(axis=-1)
@@ -75,6 +74,11 @@ def predict(model: Model, views: Array, mirrored: bool = False) -> Prediction:
         cost[name][..., :3] = np.maximum(cost[name][..., :3], cost[name][..., 3:4])
     presence = dict(zip(model.structures, extent[:, :-2].T, strict=True))
     return Prediction(cost, presence, DEPTH_UNIT_MM * extent[:, -2:], insertions)
+
+
+def run_walls(model: Model, views: Array) -> list[Array]:
+    """The wall network's own outputs: its costs, its odds and depths, and its log bearings."""
+    return _run(model.networks.get(QUICK_WALLS) or model.networks["walls"], views)
 
 
 def unroll_views(

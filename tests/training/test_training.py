@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 from array_files import write_york
 
 import napari_edgemrf as em
@@ -10,6 +11,8 @@ from napari_edgemrf.cli import main
 from napari_edgemrf.editor.review import ReviewQueue
 from napari_edgemrf.io.readers.labelled import find_cases
 from napari_edgemrf.segmentation.fitting import random_search
+from napari_edgemrf.training.architecture import WallNetwork
+from napari_edgemrf.training.distilling import NARROW_WIDTHS, narrowed
 from napari_edgemrf.training.evaluation import evaluate_cases
 
 
@@ -104,3 +107,21 @@ def test_sunnybrooks_official_layout_has_contours_in_a_tree_of_their_own(data, t
     (case,) = (load() for load in find_cases(tmp_path))
     expected = np.loadtxt(source / "contours-manual/IRCCI-expert/IM-0001-0048-icontour-manual.txt")
     np.testing.assert_array_equal(case.drawn["endo"][7, 11 - 2], expected[:, ::-1])
+
+
+@pytest.mark.parametrize("crescents", [0, 1])
+def test_narrowing_drops_the_channels_that_nothing_reads(crescents):
+    torch.manual_seed(0)
+    small = WallNetwork(2, crescents, NARROW_WIDTHS).eval()
+    wide = WallNetwork(2, crescents).eval()
+    # The wide network is the small one, with idle channels put in front of its own.
+    for name, values in wide.state_dict().items():
+        own = small.state_dict()[name]
+        values.fill_(1 if name.endswith("running_var") else 0)
+        values[tuple(slice(-size, None) for size in own.shape)] = own
+    views = torch.rand(2, 3, 64, 128)
+    with torch.no_grad():
+        for found, expected in zip(
+            narrowed(wide, 2, crescents).eval()(views), small(views), strict=True
+        ):
+            assert found.numpy() == pytest.approx(expected.numpy(), abs=1e-4)
