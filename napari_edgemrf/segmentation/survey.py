@@ -129,11 +129,13 @@ def _by_networks(study: Study, model: Model, clicks: dict[int, Array], steps: St
             "seem to be swapped. Save the images with those two axes the other way round."
         )
     pixel_mm = scale.likeliest_pixel(model, images, acquisition)
-    found, size_mm = _at_scale(images, model, pixel_mm, clicks, steps)
+    # The heart hardly moves between linked key frames, so the locator needs only every other.
+    at_scale = partial(_at_scale, images, model, clicks, steps, 2 if acquisition.linked else 1)
+    found, size_mm = at_scale(pixel_mm)
     if model.heart_mm and size_mm and slices >= scale.MIN_SLICES:
         zoom = model.heart_mm / size_mm
         if abs(np.log(zoom)) > np.log(RESURVEY_ZOOM):
-            found, size_mm = _at_scale(images, model, pixel_mm * zoom, clicks, steps)
+            found, size_mm = at_scale(pixel_mm * zoom)
             zoom = model.heart_mm / (size_mm or model.heart_mm)
         found = replace(found, pixel_mm=found.pixel_mm * zoom)
     if slices < scale.MIN_SLICES and acquisition.spacing and pixel_mm[0] != acquisition.spacing[1]:
@@ -151,14 +153,21 @@ def _by_networks(study: Study, model: Model, clicks: dict[int, Array], steps: St
 
 
 def _at_scale(
-    images: Sequence[Array], model: Model, pixel_mm: Array, clicks: dict[int, Array], steps: Steps
+    images: Sequence[Array],
+    model: Model,
+    clicks: dict[int, Array],
+    steps: Steps,
+    stride: int,
+    pixel_mm: Array,
 ) -> tuple[Survey, float]:
     """The survey of a few frames of each slice at one scale, and the heart's size at that scale."""
     locate = partial(learned.center_heat, model.networks["locator"], pixel_mm=pixel_mm)
-    heats, mirrorings = zip(*steps.map(locate, images), strict=True)
+    heats, mirrorings = zip(*steps.map(locate, [each[::stride] for each in images]), strict=True)
     heat, origin = np.array(heats), (np.array(images[0].shape[1:]) - 1) / 2
     clicks_mm = {z: (point - origin) * pixel_mm for z, point in clicks.items()}
     guesses = origin + centers.follow_heat(heat, learned.HEAT_MM, clicks_mm) / pixel_mm
+    nearest = np.arange(len(images[0])) // stride
+    guesses, heat = guesses[:, nearest], heat[:, nearest]
 
     def settle(z: int) -> tuple[Array, Array, learned.Prediction, Array]:
         views = neighbourhood(images.__getitem__, z, len(images), True)
@@ -236,8 +245,8 @@ def detection_score(sharpness: Array, chances: Array, heat: Array) -> float:
 def _key_frames(study: Study) -> Array:
     """The frames on which centres are sought. The others lie in between."""
     acquisition, frames = study.acquisition, study.shape[0]
-    count = max(round(frames / FRAMES_PER_KEY), 4)
-    if not acquisition.linked or frames <= count:
+    count = min(max(round(frames / FRAMES_PER_KEY), 4), frames)
+    if not acquisition.linked or frames == 2:
         return np.arange(frames)
     if not acquisition.cyclic:
         return np.linspace(0, frames - 1, count).round().astype(int)
@@ -247,7 +256,7 @@ def _key_frames(study: Study) -> Array:
     images = images - images.mean(axis=(1, 2), keepdims=True)
     images /= np.abs(images).mean(axis=(1, 2), keepdims=True) + 1e-20
     start = np.abs(images - images.mean(axis=0)).mean(axis=(1, 2)).argmax()
-    return np.sort((start + np.arange(count) * frames // count) % frames)
+    return np.asarray((start + np.arange(count) * frames // count) % frames)
 
 
 def _calmed(track: Array, acquisition: Acquisition) -> Array:
