@@ -91,9 +91,8 @@ def fit(
     error = partial(mean_distance, targets)
     before = error(start)
     best, lowest = random_search(error, start, free, iterations, seed, progress)
-    allowed = lowest * (1 + WORTHWHILE)
     for name in optional:
-        if (without := error(best | {name: start[name]})) <= allowed:
+        if (without := error(best | {name: start[name]})) <= lowest * (1 + WORTHWHILE):
             best[name], lowest = start[name], without
     return best, before, lowest
 

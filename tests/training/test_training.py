@@ -10,6 +10,7 @@ import napari_edgemrf as em
 from napari_edgemrf.cli import main
 from napari_edgemrf.editor.review import ReviewQueue
 from napari_edgemrf.io.readers.labelled import find_cases
+from napari_edgemrf.segmentation import fitting
 from napari_edgemrf.segmentation.fitting import random_search
 from napari_edgemrf.training.architecture import WallNetwork
 from napari_edgemrf.training.distilling import NARROW_WIDTHS, narrowed
@@ -125,3 +126,12 @@ def test_narrowing_drops_the_channels_that_nothing_reads(crescents):
             narrowed(wide, 2, crescents).eval()(views), small(views), strict=True
         ):
             assert found.numpy() == pytest.approx(expected.numpy(), abs=1e-4)
+
+
+def test_a_weight_that_earns_little_by_itself_goes_back_to_its_start(monkeypatch):
+    def distance(_, theta):
+        return 1 - 0.018 * (theta["edge"] > 0) - 0.005 * (theta["spatial"] < 0.1)
+
+    monkeypatch.setattr(fitting, "mean_distance", distance)
+    start = {"edge": 0.0, "spatial": 0.15}
+    assert fitting.fit([], start, start, 100, optional=start) == (start, 1, 1)
