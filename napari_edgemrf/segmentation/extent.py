@@ -6,6 +6,7 @@ two ends. An end moves between its places at ED and at ES in step with the heart
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -56,6 +57,13 @@ class Beat:
         blend = np.stack([1 - contraction, contraction], axis=1)
         pool = np.exp(-(((1 - blend.T) / PHASE_WIDTH) ** 2))
         return cls(blend, pool / pool.sum(axis=1, keepdims=True), 0, acquisition)
+
+    @cached_property
+    def emptier(self) -> Array:
+        """(frame, other): whether the heart is known to have contracted at least as far."""
+        if self.blend.shape[1] != 2 or not self.acquisition.linked:
+            return np.eye(len(self.blend), dtype=bool)
+        return np.asarray(self.blend[:, 1, None] >= self.blend[:, 1])
 
     def carry(self, frames: Array) -> Array:
         """(frame, decision): how far decisions on some frames carry to each frame."""
@@ -150,6 +158,8 @@ def _bent(
     position: Array, other_end: Array, beat: Beat, decided: Mapping[tuple[int, int], bool]
 ) -> Array:
     """The first end's (frame,) positions, bent as little as will honour the decisions about it."""
+    if not decided:
+        return position
     lowest, highest = np.full(len(position), -np.inf), np.full(len(position), np.inf)
     middle = (position + other_end) / 2
     for (frame, z), counts in sorted(decided.items()):
@@ -172,6 +182,10 @@ def _bent(
         carried = beat.carry(frames)
         shift = carried @ np.linalg.solve(carried[frames] + 1e-9 * np.eye(len(frames)), moves)
         bent = position + np.clip(shift, moves.min(initial=0), moves.max(initial=0))
+    # A slice that the ventricle has left stays out as it empties, unless the user says otherwise.
+    low = np.where(beat.emptier, lowest, -np.inf).max(axis=1)
+    high = np.where(beat.emptier.T, highest, np.inf).min(axis=1)
+    bent = np.where(low <= high, np.clip(bent, low, high), bent)
     return np.asarray(np.clip(bent, lowest, highest))
 
 

@@ -82,3 +82,11 @@ def test_a_slice_that_seems_surer_at_es_than_at_ed_counts_no_more_there():
     odds[:, 0] = 2 * BEAT.blend[:, 1] + 0.2
     share = extent.extent(extent.chances(odds, BEAT, 1), BEAT, {}).share
     assert share[10, 0] <= share[0, 0]
+
+
+def test_a_slice_left_out_at_ed_stays_out_and_one_counted_at_es_stays_in():
+    chance = np.tile([0.0, 1, 1, 1, 1, 1, 1, 0], (2, 1))
+    assert not extent.extent(chance, BEAT, {(0, 1): False}).share[:, 1].any()
+    assert extent.extent(chance, BEAT, {(10, 0): True}).share[:, 0].min() == 1
+    both = extent.extent(chance, BEAT, {(0, 1): False, (10, 1): True}).share[:, 1]
+    assert both[:11] == pytest.approx(BEAT.blend[:11, 1], abs=0.05)
