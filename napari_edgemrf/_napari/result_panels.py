@@ -4,6 +4,7 @@ from typing import Any
 
 from magicgui import widgets
 from qtpy.QtCore import Qt, QTimer
+from qtpy.QtWidgets import QScrollArea
 
 from .. import plots
 from ..data.model import WEIGHTS
@@ -55,8 +56,10 @@ class ResultsPanel(_FigurePanel):
         self.fill(
             row(self.view, self.button("Add tissue points", self._tracks)), stretchy=self.figure
         )
-        self.table = row(self.names, self.values)
-        self.layout().addWidget(self.table.native)
+        self.table, scroller = row(self.names, self.values), QScrollArea()
+        scroller.setWidgetResizable(True)
+        scroller.setWidget(self.table.native)
+        self.layout().addWidget(scroller, 2)
 
     def refresh(self, update: Update) -> None:
         if update.settled:
