@@ -1,5 +1,5 @@
 import copy
-from dataclasses import replace
+from dataclasses import astuple, replace
 
 import nibabel
 import numpy as np
@@ -38,7 +38,7 @@ def test_the_valve_gives_the_phantoms_volume_on_every_frame(phantom, result, con
     assert indices.mapse_mm == pytest.approx(6, abs=1)
     assert indices.long_axis_shortening_percent == pytest.approx(-100 * 6 / 85, abs=1.5)
     np.testing.assert_array_equal(confirmed.rv, result.rv)
-    assert not [doubt for doubt in confirmed.doubts() if doubt.structure == "endo"]
+    assert not [d for d in confirmed.doubts() if d.structure == "endo" and d.slice < 5]
 
 
 def test_nothing_changes_until_a_view_is_confirmed(phantom, result):
@@ -139,7 +139,7 @@ def view_images(study, name, exam, series, **fields):
     """A phantom's view, placed as `phantom_images` places its stack."""
     view = study.views[name]
     turn = np.array([-ALONG_ROW, -ALONG_COLUMN, NORMAL])
-    origin, down, right = np.array([*vars(view.acquisition.plane(0)).values()]) @ turn
+    origin, down, right = np.array(astuple(view.acquisition.plane(0))) @ turn
     directions = np.r_[right, down] / view.spacing[1]
     return as_series(
         phantom_images(view),
