@@ -45,10 +45,11 @@ class Axis:
         """None if the model does not find the base, or the ventricle has under three slices."""
         work, known = in_step(work), work.acquisition
         endo, epi = work.of("endo"), work.of("epi")
-        if not work.orientation or np.count_nonzero(endo.share[ed]) < 3:
+        if not work.orientation or np.count_nonzero(endo.share[ed] >= 0.5) < 3:
             return None
         order = 1 if work.orientation.base_first else -1
-        held = np.flatnonzero(epi.share[ed])[::order]
+        # A slice that hardly counts may show the atrium, which lies to one side.
+        held = np.flatnonzero(epi.share[ed] >= 0.5)[::order]
 
         def end(z: int, inner: int) -> tuple[Array, Array]:
             plane = known.plane(z)

@@ -22,6 +22,7 @@ import napari_edgemrf as em
 from napari_edgemrf.analysis.valve import stack_ends
 from napari_edgemrf.io.exports.labels import cine_image
 from napari_edgemrf.motion.landmarks import follow
+from napari_edgemrf.motion.long_axis import Axis
 
 
 @pytest.fixture(scope="module")
@@ -39,6 +40,16 @@ def test_the_valve_gives_the_phantoms_volume_on_every_frame(phantom, result, con
     assert indices.long_axis_shortening_percent == pytest.approx(-100 * 6 / 85, abs=1.5)
     np.testing.assert_array_equal(confirmed.rv, result.rv)
     assert not [d for d in confirmed.doubts() if d.structure == "endo" and d.slice < 5]
+
+
+def test_a_slice_that_hardly_counts_does_not_tilt_the_axis(result):
+    def with_atrium(found):
+        outlines, share = found.outlines.copy(), found.share.copy()
+        outlines[:, 0], share[:, 0] = outlines[:, 1] + 12, 0.01
+        return replace(found, outlines=outlines, share=share)
+
+    tilted = replace(result, contours={k: with_atrium(c) for k, c in result.contours.items()})
+    assert Axis.of(tilted, 0).base == pytest.approx(Axis.of(result, 0).base)
 
 
 def test_nothing_changes_until_a_view_is_confirmed(phantom, result):
