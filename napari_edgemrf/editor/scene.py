@@ -41,7 +41,7 @@ def scene(result: Result, edits: Edits, index: int, frames: Sequence[int]) -> Sc
     centers = result.centers[:, index].tolist()
     markers = {t: [("center", centers[t][0], centers[t][1])] for t in frames}
     ed, es = phases(result)
-    if (first := ed or 0) in markers:
+    if (first := next(t for t in (ed, es, 0) if t is not None)) in markers:
         row, col = result.insertions((first, index)).tolist()
         markers[first] += [("insertion", row, col)] if np.isfinite(row) else []
     for pin in edits.pins:
