@@ -1,6 +1,6 @@
 """The one table of checks. A study is "ok" only if none of them, and no reader, has a note.
 
-Each limit lies outside what the training studies show; `benchmarks/damage.py` measures them.
+The limits were set on the training studies; `benchmarks/damage.py` measures what they miss.
 """
 
 from collections.abc import Callable, Sequence
