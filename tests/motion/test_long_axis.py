@@ -39,7 +39,9 @@ def test_the_valve_gives_the_phantoms_volume_on_every_frame(phantom, result, con
     assert indices.mapse_mm == pytest.approx(6, abs=1)
     assert indices.long_axis_shortening_percent == pytest.approx(-100 * 6 / 85, abs=1.5)
     np.testing.assert_array_equal(confirmed.rv, result.rv)
-    assert not [d for d in confirmed.doubts() if d.structure == "endo" and d.slice < 5]
+    apex = np.flatnonzero(result.coverage["endo"].any(axis=0))[-1]
+    doubted = {doubt.slice for doubt in confirmed.doubts() if doubt.structure == "endo"}
+    assert doubted <= {apex} & {doubt.slice for doubt in result.doubts()}
 
 
 def test_a_slice_that_hardly_counts_does_not_tilt_the_axis(result):
